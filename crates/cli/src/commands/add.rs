@@ -1,0 +1,60 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use skillbox_model::{Result, SkillName};
+use skillbox_runtime::{Admin, Effect, OtherOrigin};
+
+use crate::{Cli, terminal};
+
+/// Add skills, or new versions of them
+///
+/// Adding a name again from the same path makes a new version, which keeps the skill's config,
+/// limits, memory and enabled state.
+#[derive(clap::Args)]
+pub struct Add {
+    /// The skills' .wasm files
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// Add it under another name
+    #[arg(long = "as", value_name = "OTHER")]
+    rename: Option<String>,
+    /// Say that it is the same skill as the one of its name that came from elsewhere
+    #[arg(long)]
+    update: bool,
+}
+
+impl Add {
+    /// One bad file stops no other. The exit status is that of the last to fail.
+    pub async fn run(self) -> Result<ExitCode> {
+        if self.rename.is_some() && self.sources.len() > 1 {
+            Cli::command().error(clap::error::ErrorKind::ArgumentConflict, "`--as` takes one SOURCE").exit();
+        }
+        let rename = self.rename.as_deref().map(str::parse).transpose()?;
+        let admin = super::admin()?;
+        let mut status = ExitCode::SUCCESS;
+        for source in &self.sources {
+            if let Err(error) = self.add(&admin, source, rename.clone()).await {
+                status = super::report(&error);
+            }
+        }
+        Ok(status)
+    }
+
+    async fn add(&self, admin: &Admin, source: &Path, rename: Option<SkillName>) -> Result<()> {
+        let other_origin = if self.update { OtherOrigin::Update } else { OtherOrigin::Refuse };
+        let (status, effect) = admin.add(super::check(admin, source).await?, rename, other_origin)?;
+        let skill = &status.summary;
+        let (name, version) = (&skill.name, format!("{} ({})", skill.version, skill.digest.short()));
+        terminal::note(match effect {
+            Effect::Created => format!("Added `{name}` {version}"),
+            Effect::Changed => format!("Updated `{name}` to {version}"),
+            Effect::Unchanged => format!("`{name}` is already at {version}"),
+        });
+        if !skill.enabled {
+            terminal::note(format!("It is still disabled. `skillbox enable {name}` turns it on."));
+        }
+        super::config::warn_if_incomplete(&status);
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+use skillbox_model::{Code, Error, Result, fields};
+use skillbox_runtime::{ConfigChange, SkillStatus};
+
+use crate::terminal;
+
+/// Show or change a skill's settings
+///
+/// Changes are checked against the skill's config_schema, and made all together or not at all.
+/// Values marked writeOnly are never shown.
+#[derive(clap::Args)]
+#[expect(clippy::doc_markdown, reason = "this is help text")]
+pub struct Config {
+    /// The skill's name
+    name: String,
+    /// Settings to make. A value is text where the schema allows text, and JSON elsewhere
+    #[arg(value_name = "KEY=VALUE", value_parser = super::assignment)]
+    settings: Vec<(String, String)>,
+    /// Put a setting back to its default
+    #[arg(long, value_name = "KEY")]
+    unset: Vec<String>,
+    /// Read this setting's value from stdin, which keeps a secret out of the shell's history
+    #[arg(long, value_name = "KEY")]
+    stdin: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Config {
+    pub fn run(self) -> Result<()> {
+        let mut changes = changes(&self.settings);
+        changes.extend(self.unset.into_iter().map(|key| ConfigChange::Unset { key }));
+        if let Some(key) = self.stdin {
+            let text = super::read_text(std::io::stdin(), 1 << 20).map_err(|cause| {
+                Error::new(
+                    Code::InvalidConfig,
+                    format!("cannot read stdin: {cause}"),
+                    "Pipe the value in as UTF-8 text.",
+                )
+            })?;
+            changes.push(ConfigChange::Set { key, text: text.trim_end_matches(['\r', '\n']).to_owned() });
+        }
+        let admin = super::admin()?;
+        let status =
+            if changes.is_empty() { admin.describe(&self.name)? } else { admin.configure(&self.name, &changes)?.0 };
+        if self.json { terminal::json(&status.config) } else { show(&status) }?;
+        warn_if_incomplete(&status);
+        Ok(())
+    }
+}
+
+fn show(status: &SkillStatus) -> Result<()> {
+    let described: Vec<_> = status.config_schema.iter().flat_map(fields).collect();
+    let value = |key: &str| status.config.get(key).map_or_else(|| "(unset)".to_owned(), ToString::to_string);
+    let mut rows: Vec<_> = described
+        .iter()
+        .map(|field| [field.name.to_owned(), value(field.name), field.description.unwrap_or("").to_owned()])
+        .collect();
+    let others = status.config.keys().filter(|key| described.iter().all(|field| field.name != *key));
+    rows.extend(others.map(|key| [key.clone(), value(key), String::new()]));
+    if rows.is_empty() {
+        terminal::note(format!("`{}` has no settings", status.summary.name));
+        return Ok(());
+    }
+    terminal::table([["KEY", "VALUE", "DESCRIPTION"].map(String::from)].into_iter().chain(rows))
+}
+
+pub(super) fn changes(settings: &[(String, String)]) -> Vec<ConfigChange> {
+    settings.iter().cloned().map(|(key, text)| ConfigChange::Set { key, text }).collect()
+}
+
+pub(super) fn warn_if_incomplete(status: &SkillStatus) {
+    if let Some(Error { message, hint, .. }) = &status.config_error {
+        terminal::note(format!("warning: {message}\nhint: {hint}"));
+    }
+}

@@ -1,0 +1,38 @@
+use skillbox_model::text::excerpt;
+use skillbox_model::{AgentName, Result};
+
+use crate::terminal;
+
+/// List the skills
+#[derive(clap::Args)]
+pub struct List {
+    /// List them as this agent sees them
+    #[arg(long)]
+    agent: Option<AgentName>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub async fn run(self) -> Result<()> {
+        let runtime = super::runtime()?;
+        let skills = match self.agent {
+            Some(agent) => runtime.session(agent).list("").await?,
+            None => runtime.admin().list()?,
+        };
+        if self.json {
+            return terminal::json(&skills);
+        }
+        if skills.is_empty() {
+            terminal::note("There are no skills yet. `skillbox new NAME` starts one, and `skillbox add FILE` adds it.");
+            return Ok(());
+        }
+        let rows = skills.into_iter().map(|skill| {
+            let state = if skill.enabled { "enabled" } else { "disabled" };
+            let description = excerpt(&skill.description, 70).into_owned();
+            [skill.name.to_string(), skill.version, skill.kind.to_string(), state.to_owned(), description]
+        });
+        terminal::table([["NAME", "VERSION", "KIND", "STATE", "DESCRIPTION"].map(String::from)].into_iter().chain(rows))
+    }
+}

@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use skillbox_model::{Code, Error, Result, SkillName};
+
+use crate::{project, terminal};
+
+/// Start a new skill in a folder of its name
+#[derive(clap::Args)]
+pub struct New {
+    /// The skill's name, or a path that ends in it
+    name: PathBuf,
+    /// What to write it in
+    #[arg(long, value_enum, default_value_t = Language::Rust)]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Language {
+    Rust,
+}
+
+impl New {
+    pub fn run(self) -> Result<()> {
+        let Self { name: dir, lang: Language::Rust } = self;
+        let name: SkillName = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy().parse()?;
+        if dir.exists() && !dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            let message = format!("`{}` already exists", dir.display());
+            return Err(Error::new(Code::Conflict, message, "Choose another name, or move that away."));
+        }
+        for (path, text) in project::files(&name) {
+            let path = dir.join(path);
+            let written =
+                fs_err::create_dir_all(path.parent().unwrap_or(&dir)).and_then(|()| fs_err::write(&path, text));
+            written.map_err(|cause| {
+                Error::new(Code::InvalidInput, cause.to_string(), "Choose a folder that you can write to.")
+            })?;
+        }
+        let dir = dir.display();
+        terminal::note(format!(
+            "Created `{name}`. Its code is in {dir}/src/lib.rs. To try it:\n\n  \
+             skillbox run \"$(skillbox build {dir})\" --input '{{\"name\": \"world\"}}'"
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::CommandFactory;
+use serde_json::Value;
+use skillbox_model::{AgentName, Code, Error, Limit, Outcome, PostedFile, Result};
+use skillbox_runtime::{Request, parse_input};
+
+use crate::{Cli, progress, terminal};
+
+/// Above any `input_size` that an admin can set, with room for indentation and UTF-16.
+const MAX_INPUT_FILE_BYTES: u64 = 64 << 20;
+
+/// Run a skill and print its output
+///
+/// The log, messages and errors go to stderr. A file is run without being added, and what it
+/// remembers is not kept.
+#[derive(clap::Args)]
+pub struct Run {
+    /// A skill's name, or the path of a .wasm file
+    #[arg(value_name = "NAME|PATH")]
+    skill: String,
+    /// The input: a JSON object, @FILE to read it from a file, or - for stdin
+    #[arg(long, short, value_name = "JSON|@FILE|-", default_value = "{}", allow_hyphen_values = true)]
+    input: String,
+    /// The agent to run it as
+    #[arg(long, default_value_t)]
+    agent: AgentName,
+    /// A time limit for this run, such as 2s
+    #[arg(long, value_parser = |text: &str| Limit::Timeout.parse(text).map(Duration::from_millis).map_err(|error| error.hint))]
+    timeout: Option<Duration>,
+    /// A setting for a file that has not been added
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::assignment)]
+    config: Vec<(String, String)>,
+    /// Save the files that the skill sends in this folder
+    #[arg(long, value_name = "DIR")]
+    save_files: Option<PathBuf>,
+    /// Print the whole outcome as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<ExitCode> {
+        if !self.config.is_empty() && !self.is_path() {
+            let advice = "`--config` is for files; `skillbox config` sets up a skill that has been added";
+            Cli::command().error(clap::error::ErrorKind::ArgumentConflict, advice).exit();
+        }
+        let outcome = self.invoke().await.unwrap_or_else(Outcome::from);
+        let status = outcome.result.as_ref().map_or_else(|error| crate::exit_status(error.code), |_| ExitCode::SUCCESS);
+        if self.json {
+            terminal::json(&outcome)?;
+        } else {
+            self.show(&outcome)?;
+        }
+        if let Some(dir) = &self.save_files {
+            outcome.files.iter().try_for_each(|file| save(dir, file))?;
+        }
+        Ok(status)
+    }
+
+    /// No skill's name has these characters.
+    fn is_path(&self) -> bool {
+        self.skill.contains(['/', '.'])
+    }
+
+    async fn invoke(&self) -> Result<Outcome> {
+        let mut request = Request { timeout: self.timeout, ..Request::new(self.read_input()?) };
+        if let Some(dir) = &self.save_files {
+            fs_err::create_dir_all(dir).map_err(|cause| cannot_save(&cause))?;
+        }
+        let runtime = super::runtime()?;
+        let (admin, agent, activity) = (runtime.admin(), self.agent.clone(), format!("Running {}", self.skill));
+        let checked = if self.is_path() { Some(super::check(&admin, Path::new(&self.skill)).await?) } else { None };
+        request.cancel = Some(super::stop_signal()?);
+        let run = async {
+            match checked {
+                Some(checked) => admin.try_out(checked, &super::config::changes(&self.config), agent, request).await,
+                None => runtime.session(agent).invoke(&self.skill, request).await,
+            }
+        };
+        Ok(progress::showing(&activity, run).await)
+    }
+
+    fn read_input(&self) -> Result<Value> {
+        let (source, text) = match (self.input.as_str(), self.input.strip_prefix('@')) {
+            ("-", _) => ("stdin", super::read_text(std::io::stdin(), MAX_INPUT_FILE_BYTES)),
+            (_, Some(path)) => {
+                let file = std::fs::File::open(path).map_err(|cause| cause.to_string());
+                (path, file.and_then(|file| super::read_text(file, MAX_INPUT_FILE_BYTES)))
+            }
+            (json, None) => return parse_input(json),
+        };
+        let unreadable = |cause| {
+            Error::new(
+                Code::InvalidInput,
+                format!("cannot read the input: {cause}"),
+                "Give a JSON object, saved as UTF-8.",
+            )
+        };
+        text.map_err(unreadable).and_then(|text| parse_input(&text)).map_err(|error| error.about(source))
+    }
+
+    fn show(&self, outcome: &Outcome) -> Result<()> {
+        terminal::log("log", &outcome.log);
+        if let Ok(output) = &outcome.result {
+            terminal::output(output.clone())?;
+        }
+        outcome.messages.iter().for_each(|message| terminal::log("message", message));
+        for file in &outcome.files {
+            terminal::log("file", format!("{} ({} bytes) {}", file.filename, file.data.len(), file.caption).trim_end());
+        }
+        if !outcome.files.is_empty() && self.save_files.is_none() {
+            terminal::note("Files are kept only with `--save-files DIR`.");
+        }
+        outcome.denials.iter().for_each(terminal::note);
+        outcome.result.as_ref().err().into_iter().for_each(terminal::note);
+        Ok(())
+    }
+}
+
+/// A skill never overwrites anything: if `report.csv` exists, its file becomes `2-report.csv`.
+fn save(dir: &Path, file: &PostedFile) -> Result<()> {
+    let mut path = dir.join(&file.filename);
+    for number in 2.. {
+        match fs_err::File::create_new(&path) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
+                path = dir.join(format!("{number}-{}", file.filename));
+            }
+            created => {
+                created.and_then(|mut new| new.write_all(&file.data)).map_err(|cause| cannot_save(&cause))?;
+                break;
+            }
+        }
+    }
+    terminal::note(format!("Saved {}", path.display()));
+    Ok(())
+}
+
+fn cannot_save(cause: &std::io::Error) -> Error {
+    Error::new(Code::InvalidInput, cause.to_string(), "Give `--save-files` a folder that you can write to.")
+}

@@ -1,0 +1,86 @@
+use serde_json::Value;
+use skillbox_model::Result;
+use skillbox_runtime::SkillStatus;
+
+use crate::terminal;
+
+/// Show a skill's definition, versions, config and statistics
+#[derive(clap::Args)]
+pub struct Status {
+    /// The skill's name
+    name: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub async fn run(self) -> Result<()> {
+        let status = super::reading_the_log(move |admin| admin.status(&self.name)).await?;
+        if self.json {
+            return terminal::json(&status);
+        }
+        let mut rows = definition_rows(&status);
+        let mut add = |label: &str, values: Vec<String>| rows.extend(labelled(label, values));
+        add("State", vec![if status.summary.enabled { "enabled" } else { "disabled" }.to_owned()]);
+        add("Origin", Vec::from_iter(status.origin.clone()));
+        let versions = status.versions.iter().rev().map(|revision| {
+            let mark = if revision.digest == status.summary.digest { " (active)" } else { "" };
+            format!(
+                "{} {} added {}{mark}",
+                revision.version,
+                revision.digest.short(),
+                terminal::time(revision.added_at)
+            )
+        });
+        add("Versions", versions.collect());
+        add("Config", status.config.iter().map(|(key, value)| format!("{key} = {value}")).collect());
+        add(
+            "Limits",
+            status.limits.iter().map(|(key, value)| format!("{key} = {}", value.as_str().unwrap_or(""))).collect(),
+        );
+        let statistics = &status.statistics;
+        add("Runs", vec![format!("{}, of which {} failed", statistics.total_executions, statistics.failures)]);
+        let last = statistics.last_execution.iter().map(|last| {
+            let result = last.error.map_or_else(|| "ok".to_owned(), |code| code.to_string());
+            format!("{}, {result} in {:.1} ms", terminal::time(last.time), last.usage.wall_time_ms)
+        });
+        add("Last run", last.collect());
+        terminal::table(rows)?;
+        super::config::warn_if_incomplete(&status);
+        Ok(())
+    }
+}
+
+/// What the skill says about itself.
+pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
+    let skill = &status.summary;
+    let sections = [
+        ("Name", vec![skill.name.to_string()]),
+        ("Label", Vec::from_iter(skill.label.clone())),
+        ("Description", skill.description.lines().map(String::from).collect()),
+        ("Version", vec![skill.version.clone()]),
+        ("Kind", vec![skill.kind.to_string()]),
+        ("Digest", vec![skill.digest.to_string()]),
+        ("Author", Vec::from_iter(status.author.clone())),
+        ("Homepage", Vec::from_iter(status.homepage.clone())),
+        ("Tags", skill.tags.clone()),
+        ("Input", fields(&skill.input_schema)),
+        ("Settings", status.config_schema.as_ref().map(fields).unwrap_or_default()),
+    ];
+    sections.into_iter().flat_map(|(label, values)| labelled(label, values)).collect()
+}
+
+/// A row for each value, with the label on the first.
+fn labelled(label: &str, values: Vec<String>) -> Vec<[String; 2]> {
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    labels.zip(values).map(|(label, value)| [label.to_owned(), value]).collect()
+}
+
+fn fields(schema: &Value) -> Vec<String> {
+    let line = |field: skillbox_model::Field| match field.description {
+        Some(description) => format!("{field}: {description}"),
+        None => field.to_string(),
+    };
+    skillbox_model::fields(schema).map(line).collect()
+}

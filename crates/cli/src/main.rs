@@ -1,0 +1,63 @@
+//! The `skillbox` program. Each command is a file in `commands/`, and only translates for the runtime.
+
+mod commands;
+mod progress;
+mod project;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use skillbox_model::Code;
+use skillbox_runtime::{COMPILER_ARGUMENT, compiler_main};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Lets AI agents use skills without trusting them: each call runs in a fresh WebAssembly sandbox.
+#[derive(Parser)]
+#[command(
+    name = "skillbox",
+    version,
+    after_help = "\
+Environment:
+  SKILLBOX_HOME   Skills, their memory and the audit log [default: the platform's data directory]
+  SKILLBOX_CACHE  Compiled code, which can be deleted [default: the platform's cache directory]"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == COMPILER_ARGUMENT) {
+        return compiler_main();
+    }
+    let command = Cli::parse().command;
+    // One thread is the quickest for short calls. The runtime moves long ones to threads of its own.
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("tokio starts");
+    let status = executor.block_on(command.run()).unwrap_or_else(|error| commands::report(&error));
+    // A read of stdin may still be blocking one of its threads.
+    executor.shutdown_background();
+    status
+}
+
+/// 2, for usage, is clap's.
+fn exit_status(code: Code) -> ExitCode {
+    ExitCode::from(match code {
+        Code::NotFound
+        | Code::InvalidInput
+        | Code::InvalidSkill
+        | Code::InvalidConfig
+        | Code::BuildFailed
+        | Code::Timeout
+        | Code::OutOfFuel
+        | Code::OutOfMemory
+        | Code::QuotaExceeded
+        | Code::Unavailable
+        | Code::SkillFailed
+        | Code::Cancelled => 1,
+        Code::Disabled | Code::Conflict => 3,
+        Code::Storage | Code::Internal => 4,
+    })
+}

@@ -1,0 +1,97 @@
+//! What the audit log holds, and the statistics that are summed from it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentName, Code, Denial, Digest, Usage};
+
+/// One line of the audit log. It never holds an input, an output or a config value.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AuditRecord {
+    /// Stays the first field: the log finds the start of a record by it.
+    pub time: Timestamp,
+    pub event: Event,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
+    /// Tells a skill from a removed one of the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill_id: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// Absent for what an admin did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Code>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denials: Vec<Denial>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+impl AuditRecord {
+    pub fn now(event: Event) -> Self {
+        Self {
+            time: Timestamp::now(),
+            event,
+            skill: None,
+            skill_id: None,
+            digest: None,
+            agent: None,
+            error: None,
+            usage: None,
+            denials: Vec::new(),
+            detail: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Run,
+    Add,
+    Enable,
+    Disable,
+    Remove,
+    UndoRemove,
+    Config,
+    Limits,
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A skill's calls over all its versions, including those refused before it ran.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Statistics {
+    pub total_executions: u64,
+    pub failures: u64,
+    pub total_time_ms: f64,
+    pub last_execution: Option<LastRun>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LastRun {
+    pub time: Timestamp,
+    pub error: Option<Code>,
+    pub usage: Usage,
+}
+
+impl Statistics {
+    /// Adds a [`Event::Run`] record.
+    pub fn count(&mut self, run: &AuditRecord) {
+        let usage = run.usage.unwrap_or_default();
+        self.total_executions += 1;
+        self.failures += u64::from(run.error.is_some());
+        self.total_time_ms += usage.wall_time_ms;
+        self.last_execution = Some(LastRun { time: run.time, error: run.error, usage });
+    }
+}

@@ -1,0 +1,80 @@
+//! The settings that one run of a skill sees.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+
+/// What is shown in place of a `writeOnly` value.
+pub const MASK: &str = "********";
+
+/// A shorter secret would be found in ordinary words and numbers, and garble them.
+const SHORTEST_MASKED: usize = 6;
+
+/// A skill's settings, defaults included. It has no `Debug`, so that secrets stay out of logs.
+#[derive(Clone, Default)]
+pub struct Config {
+    values: Map<String, Value>,
+    write_only: BTreeSet<String>,
+    /// The strings inside `write_only` values, as they are and as JSON escapes them, longest first.
+    secrets: Vec<String>,
+}
+
+impl Config {
+    pub fn new(values: Map<String, Value>, write_only: BTreeSet<String>) -> Self {
+        let mut secrets = Vec::new();
+        let mut pending: Vec<&Value> = write_only.iter().filter_map(|key| values.get(key)).collect();
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(secret) if secret.len() >= SHORTEST_MASKED => {
+                    let quoted = value.to_string();
+                    secrets.extend([secret.clone(), quoted[1..quoted.len() - 1].to_owned()]);
+                }
+                Value::Array(items) => pending.extend(items),
+                Value::Object(members) => pending.extend(members.values()),
+                _ => {}
+            }
+        }
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.dedup();
+        Self { values, write_only, secrets }
+    }
+
+    /// The real values, for the skill alone.
+    pub fn unmasked(&self) -> &Map<String, Value> {
+        &self.values
+    }
+
+    /// The values as anyone else may see them.
+    pub fn masked(&self) -> Map<String, Value> {
+        let shown =
+            |key: &String, value: &Value| if self.write_only.contains(key) { MASK.into() } else { value.clone() };
+        self.values.iter().map(|(key, value)| (key.clone(), shown(key, value))).collect()
+    }
+
+    /// Masks the secrets that a skill has let slip into `text`.
+    pub fn mask(&self, text: &mut String) {
+        for secret in &self.secrets {
+            if text.contains(secret) {
+                *text = text.replace(secret, MASK);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn write_only_values_are_masked_in_listings_and_in_text() {
+        let Value::Object(values) = json!({"user": "someone", "login": {"key": "s3\"cret-key"}}) else { panic!() };
+        let config = Config::new(values, ["login".to_owned()].into());
+        assert_eq!(Value::Object(config.masked()), json!({"user": "someone", "login": MASK}));
+
+        let mut text = r#"someone s3"cret-key {"key":"s3\"cret-key"}"#.to_owned();
+        config.mask(&mut text);
+        assert_eq!(text, r#"someone ******** {"key":"********"}"#);
+    }
+}

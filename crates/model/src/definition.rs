@@ -1,0 +1,153 @@
+//! What a skill says about itself, and the immutable version that this makes with its code.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::excerpt;
+use crate::{Code, Digest, Error, Result, Schema, SkillName};
+
+/// Every agent's prompt carries the definition, so it is kept small.
+const MAX_DEFINITION_BYTES: usize = 128 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Component,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A skill's own description. Unknown keys are refused: one may ask for a safeguard that this
+/// version would silently not give.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    pub name: SkillName,
+    /// The name as its author wrote it, where that was free text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    pub description: String,
+    pub input_schema: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_schema: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub homepage: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+}
+
+impl Definition {
+    /// Reads and checks the JSON that a guest returned. Any fault is `invalid_skill`.
+    pub fn parse(json: &str) -> Result<Self> {
+        if json.len() > MAX_DEFINITION_BYTES {
+            let problem = format!("it is larger than {} KiB", MAX_DEFINITION_BYTES / 1024);
+            return Err(invalid(problem, "Shorten its description and schemas."));
+        }
+        let mut definition: Self = serde_json::from_str(json).map_err(|cause| {
+            invalid(
+                excerpt(&cause.to_string(), 300),
+                "It must be a JSON object with `name`, `description` and `input_schema`.",
+            )
+        })?;
+
+        let written = definition.name.clone();
+        definition.name = SkillName::from_free_text(written.as_str())?;
+        if definition.name != written {
+            definition.label.get_or_insert_with(|| written.as_str().trim().to_owned());
+        }
+        if definition.description.trim().is_empty() {
+            return Err(invalid("`description` is empty", "Say what the skill does: models choose skills by it."));
+        }
+        if let Some(version) = &definition.version {
+            semver::Version::parse(version).map_err(|_| {
+                invalid(format!("`{}` is not a version", excerpt(version, 40)), "Write it like `1.2.0`.")
+            })?;
+        }
+        definition.input_checker()?;
+        definition.config_checker()?;
+        Ok(definition)
+    }
+
+    pub fn input_checker(&self) -> Result<Schema> {
+        Schema::compile(&self.input_schema).map_err(|error| error.about("input_schema"))
+    }
+
+    pub fn config_checker(&self) -> Result<Option<Schema>> {
+        self.config_schema.as_ref().map(Schema::compile).transpose().map_err(|error| error.about("config_schema"))
+    }
+}
+
+fn invalid(problem: impl fmt::Display, hint: &str) -> Error {
+    Error::new(Code::InvalidSkill, format!("the skill's definition is not valid: {problem}"), hint)
+}
+
+/// Code and definition together. It never changes, and its digest names it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    pub kind: Kind,
+    pub code: Digest,
+    pub definition: Definition,
+}
+
+impl Version {
+    pub fn digest(&self) -> Digest {
+        Digest::of(&serde_json::to_vec(self).expect("a version has only string keys"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parse_with(key: &str, value: Value) -> Result<Definition> {
+        let mut definition = json!({"name": "a", "description": "d", "input_schema": {"type": "object"}});
+        definition[key] = value;
+        Definition::parse(&definition.to_string())
+    }
+
+    #[test]
+    fn a_free_text_name_becomes_the_label() {
+        let definition = parse_with("name", json!("Apply Discount")).unwrap();
+        assert_eq!(definition.name.as_str(), "apply-discount");
+        assert_eq!(definition.label.as_deref(), Some("Apply Discount"));
+    }
+
+    #[test]
+    fn each_fault_is_named() {
+        for (key, value, named) in [
+            ("description", json!(" "), "`description` is empty"),
+            ("description", json!("x".repeat(200_000)), "larger than"),
+            ("version", json!("one"), "`one` is not a version"),
+            ("input_schema", json!({"type": "string"}), "input_schema"),
+            ("config_schema", json!({"type": "object", "required": 3}), "config_schema"),
+            ("surprise", json!(true), "surprise"),
+        ] {
+            let error = parse_with(key, value).unwrap_err();
+            assert_eq!(error.code, Code::InvalidSkill);
+            assert!(error.message.contains(named), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_digest_covers_code_and_definition() {
+        let digest = |code: &[u8], description: &str| {
+            let definition = parse_with("description", json!(description)).unwrap();
+            Version { kind: Kind::Component, code: Digest::of(code), definition }.digest()
+        };
+        assert_eq!(digest(b"a", "d"), digest(b"a", "d"));
+        assert_ne!(digest(b"a", "d"), digest(b"b", "d"));
+        assert_ne!(digest(b"a", "d"), digest(b"a", "e"));
+    }
+}

@@ -1,0 +1,86 @@
+//! The one error that leaves the runtime.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure: a code for programs, what happened, and what to do about it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    pub hint: String,
+}
+
+/// What kind of failure an [`Error`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    NotFound,
+    Disabled,
+    /// A name or a path is taken.
+    Conflict,
+    InvalidInput,
+    /// A file is not a skill that this host can run.
+    InvalidSkill,
+    /// A skill's config, a limit or `skillbox.toml` is wrong.
+    InvalidConfig,
+    BuildFailed,
+    Timeout,
+    OutOfFuel,
+    OutOfMemory,
+    QuotaExceeded,
+    /// This host does not offer a capability.
+    Unavailable,
+    SkillFailed,
+    Cancelled,
+    /// The home or the cache cannot be read or written.
+    Storage,
+    Internal,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: hint.into() }
+    }
+
+    /// A failure of the disk under the home or the cache. `cause` should name the path.
+    pub fn storage(cause: impl fmt::Display) -> Self {
+        Self::new(
+            Code::Storage,
+            cause.to_string(),
+            "Check that SKILLBOX_HOME and SKILLBOX_CACHE are on a local disk, are writable, and have free space.",
+        )
+    }
+
+    /// A fault in skillbox itself.
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(Code::Internal, format!("{cause:#}"), "This is a fault in skillbox. Please report it.")
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(Code::Cancelled, "the caller cancelled the run", "Call the skill again to start over.")
+    }
+
+    /// Puts what the error is about, such as a path, before its message.
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error[{}]: {}\nhint: {}", self.code, self.message, self.hint)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

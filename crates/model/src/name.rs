@@ -1,0 +1,182 @@
+//! The names of skills and agents.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::excerpt;
+use crate::{Code, Error, Result};
+
+const MAX_SKILL_NAME: usize = 50;
+const MAX_AGENT_NAME: usize = 64;
+
+/// A skill is also a tool, so it cannot take a name that skillbox keeps for its own tools.
+const RESERVED: [&str; 13] = [
+    "create_skill",
+    "delete_skill",
+    "disable_skill",
+    "edit_skill",
+    "enable_skill",
+    "export_skill",
+    "install_skill",
+    "invoke_skill",
+    "list_available_skills",
+    "list_skills",
+    "read_resource",
+    "run_skill_script",
+    "skill_status",
+];
+
+/// A valid name for an executable skill.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SkillName(Arc<str>);
+
+impl SkillName {
+    /// Accepts a name, or words such as "Apply Discount", which become `apply-discount`.
+    pub fn from_free_text(text: &str) -> Result<Self> {
+        let slug = text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+        Self::checked(&slug.to_ascii_lowercase(), text)
+    }
+
+    fn checked(name: &str, written: &str) -> Result<Self> {
+        let problem = if name.len() > MAX_SKILL_NAME {
+            "it is too long"
+        } else if !name.starts_with(|c: char| c.is_ascii_lowercase()) {
+            "it must start with a letter from a to z"
+        } else if !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) {
+            "it has a character that is not allowed"
+        } else if RESERVED.contains(&name_key(name).as_str()) {
+            "a built-in tool has that name"
+        } else {
+            return Ok(Self(name.into()));
+        };
+        Err(Error::new(
+            Code::InvalidSkill,
+            format!("`{}` cannot be a skill's name: {problem}", excerpt(written, 70)),
+            format!(
+                "Choose a name like `word_count`: a lower-case letter, then lower-case letters, digits, `-` and `_`, {MAX_SKILL_NAME} at most."
+            ),
+        ))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn key(&self) -> String {
+        name_key(&self.0)
+    }
+}
+
+impl FromStr for SkillName {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::checked(name, name)
+    }
+}
+
+impl fmt::Display for SkillName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The form in which names are compared: lower case, with `-` and `_` the same character.
+pub fn name_key(name: &str) -> String {
+    name.chars().map(|c| if c == '-' { '_' } else { c.to_ascii_lowercase() }).collect()
+}
+
+/// The candidate that `typed` most likely stands for, if any is close.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = name_key(&excerpt(typed, 100));
+    let likeness = |candidate: &str| {
+        let candidate = name_key(candidate);
+        let is_part = typed.len() >= 3 && (candidate.contains(&typed) || typed.contains(&candidate));
+        strsim::normalized_damerau_levenshtein(&typed, &candidate) + if is_part { 0.4 } else { 0.0 }
+    };
+    candidates
+        .into_iter()
+        .map(|candidate| (likeness(candidate), candidate))
+        .filter(|(likeness, _)| *likeness >= 0.5)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// Who is calling. Memory is kept apart by agent, and the audit log names it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentName(Arc<str>);
+
+impl AgentName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Default for AgentName {
+    fn default() -> Self {
+        Self("default".into())
+    }
+}
+
+impl FromStr for AgentName {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+        if name.len() <= MAX_AGENT_NAME
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(is_allowed)
+        {
+            return Ok(Self(name.into()));
+        }
+        Err(Error::new(
+            Code::InvalidInput,
+            format!("`{}` cannot be an agent's name", excerpt(name, 70)),
+            format!("Use a letter or digit, then letters, digits, `-`, `_` and `.`, {MAX_AGENT_NAME} at most."),
+        ))
+    }
+}
+
+impl fmt::Display for AgentName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bad_skill_names_are_refused() {
+        for name in ["", "9lives", "../up", "a.b", "line\n", "é", "invoke-skill", &"a".repeat(51)] {
+            assert_eq!(SkillName::from_free_text(name).unwrap_err().code, Code::InvalidSkill, "{name:?}");
+        }
+        assert!("a".repeat(50).parse::<SkillName>().is_ok());
+    }
+
+    #[test]
+    fn words_become_a_slug() {
+        assert_eq!(SkillName::from_free_text("Apply  Discount").unwrap().as_str(), "apply-discount");
+        assert!("Apply Discount".parse::<SkillName>().is_err());
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        let names = ["word_count", "notebook"];
+        assert_eq!(nearest("wrod-count", names), Some("word_count"));
+        assert_eq!(nearest("note", names), Some("notebook"));
+        assert_eq!(nearest("deploy", names), None);
+    }
+
+    #[test]
+    fn an_agent_name_cannot_hold_a_separator() {
+        assert!("ci-bot.2".parse::<AgentName>().is_ok());
+        for name in ["", "a/b", "..", "a b"] {
+            assert!(name.parse::<AgentName>().is_err(), "{name:?}");
+        }
+    }
+}

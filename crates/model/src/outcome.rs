@@ -1,0 +1,115 @@
+//! Everything that comes of one invocation.
+
+use std::fmt;
+
+use base64::Engine as _;
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Code, Error, Result};
+
+/// The result of a run, with what the skill sent and used. A failed run has these too.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outcome {
+    pub result: Result<String>,
+    pub messages: Vec<String>,
+    pub files: Vec<PostedFile>,
+    /// The host calls that were refused. The host reports them, since a skill can swallow them.
+    pub denials: Vec<Denial>,
+    /// The skill's log, stdout and stderr. It is for people, never for the calling model.
+    pub log: String,
+    pub usage: Usage,
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        Self {
+            result: Err(error),
+            messages: Vec::new(),
+            files: Vec::new(),
+            denials: Vec::new(),
+            log: String::new(),
+            usage: Usage::default(),
+        }
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Outcome", 8)?;
+        fields.serialize_field("ok", &self.result.is_ok())?;
+        fields.serialize_field("output", &self.result.as_ref().ok())?;
+        fields.serialize_field("messages", &self.messages)?;
+        fields.serialize_field("files", &self.files)?;
+        fields.serialize_field("denials", &self.denials)?;
+        fields.serialize_field("log", &self.log)?;
+        fields.serialize_field("usage", &self.usage)?;
+        fields.serialize_field("error", &self.result.as_ref().err())?;
+        fields.end()
+    }
+}
+
+/// A file for the caller. Its name has no folder and no control character.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PostedFile {
+    pub filename: String,
+    pub caption: String,
+    pub data: Vec<u8>,
+}
+
+impl PostedFile {
+    /// The media type that the name's extension stands for.
+    pub fn mimetype(&self) -> &'static str {
+        mime_guess::from_path(&self.filename).first_raw().unwrap_or("application/octet-stream")
+    }
+
+    pub fn base64(&self) -> String {
+        base64::engine::general_purpose::STANDARD.encode(&self.data)
+    }
+}
+
+impl Serialize for PostedFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("PostedFile", 5)?;
+        fields.serialize_field("filename", &self.filename)?;
+        fields.serialize_field("caption", &self.caption)?;
+        fields.serialize_field("mimetype", self.mimetype())?;
+        fields.serialize_field("size", &self.data.len())?;
+        fields.serialize_field("base64", &self.base64())?;
+        fields.end()
+    }
+}
+
+/// A host call that was refused, `count` times for the same reason. It holds no text of the guest's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    pub call: String,
+    pub code: Code,
+    pub message: String,
+    pub hint: String,
+    pub count: u64,
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { call, code, message, count, .. } = self;
+        write!(f, "refused[{code}]: {count} × `{call}`: {message}")
+    }
+}
+
+/// What a run used. Calls past their quota are not counted here, but among the denials.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub wall_time_ms: f64,
+    pub fuel: u64,
+    pub memory_bytes: u64,
+    pub output_chars: u64,
+    pub truncated: bool,
+    pub host_calls: u64,
+    pub tool_calls: u64,
+    pub http_requests: u64,
+    pub shell_commands: u64,
+    pub messages_sent: u64,
+    pub files_sent: u64,
+}

@@ -1,0 +1,211 @@
+//! Which skills exist, in which versions, and how they are set up.
+//!
+//! Each method is one transaction: it happens whole or not at all, and every process sees it next.
+
+mod config;
+mod skill;
+
+use std::sync::Arc;
+
+use skillbox_model::text::excerpt;
+use skillbox_model::{Code, Error, Limit, LimitOverrides, Result, SkillName, Version, name_key, nearest};
+use skillbox_store::{Snapshot, Store, Table, Transaction};
+
+pub use config::ConfigChange;
+pub use skill::{Entry, Revision, Skill};
+
+const SHARED_LIMITS: &str = "limits";
+
+#[derive(Clone)]
+pub struct Registry {
+    store: Arc<Store>,
+}
+
+/// A version to add. Its code must already be among the store's blobs.
+pub struct Addition {
+    pub name: SkillName,
+    pub version: Version,
+    pub origin: String,
+    pub other_origin: OtherOrigin,
+}
+
+/// What to do when a skill of the same name came from somewhere else.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OtherOrigin {
+    #[default]
+    Refuse,
+    /// It is the same skill, so the new version gets its config and memory.
+    Update,
+}
+
+/// What an operation did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Created,
+    Changed,
+    Unchanged,
+}
+
+/// A limit's new value, or `None` to go back to the default.
+pub type LimitChange = (Limit, Option<u64>);
+
+impl Registry {
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store }
+    }
+
+    /// The skill of that name, with the generation at which it was read. If there is none, the
+    /// `not_found` error suggests an enabled skill.
+    pub fn get(&self, name: &str) -> Result<(Entry, u64)> {
+        self.store.read_registry(|snapshot, generation| Ok((entry(snapshot, find(snapshot, name)?)?, generation)))
+    }
+
+    /// Every skill, by name.
+    pub fn list(&self) -> Result<Vec<Entry>> {
+        self.store.read_registry(|snapshot, _| {
+            snapshot.values(Table::Skills, "")?.into_iter().map(|skill| entry(snapshot, skill)).collect()
+        })
+    }
+
+    pub fn generation(&self) -> Result<u64> {
+        self.store.read_registry(|_, generation| Ok(generation))
+    }
+
+    /// The limits that an admin changed for all skills.
+    pub fn shared_limits(&self) -> Result<LimitOverrides> {
+        self.store.read_registry(|snapshot, _| shared_limits(snapshot))
+    }
+
+    /// Makes a version the active one of its skill. An existing skill keeps everything else.
+    pub fn add(&self, addition: Addition) -> Result<(Entry, Effect)> {
+        let Addition { name, version, origin, other_origin } = addition;
+        let digest = version.digest();
+        self.store.change_registry(|transaction, generation| {
+            let existing: Option<Skill> = transaction.get(Table::Skills, &name.key())?;
+            let is_new = existing.is_none();
+            let mut skill = existing.unwrap_or_else(|| Skill::new(generation, name, origin.clone(), digest));
+            if skill.origin != origin && other_origin == OtherOrigin::Refuse {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("a skill named `{}` was already added from {}", skill.name, skill.origin),
+                    "Use `--update` if this is the same skill, or `--as OTHER` to keep both.",
+                ));
+            }
+            skill.origin = origin;
+            skill.activate(digest, &version.definition);
+            transaction.put(Table::Versions, &digest.hex(), &version)?;
+            let (entry, effect) = save(transaction, skill)?;
+            Ok((entry, if is_new { Effect::Created } else { effect }))
+        })
+    }
+
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<(Entry, Effect)> {
+        self.edit(name, |entry| {
+            entry.skill.enabled = enabled;
+            Ok(())
+        })
+    }
+
+    /// Applies all the changes, or fails with `invalid_config` and applies none.
+    pub fn configure(&self, name: &str, changes: &[ConfigChange]) -> Result<(Entry, Effect)> {
+        self.edit(name, |entry| entry.change_config(changes))
+    }
+
+    pub fn set_limits(&self, name: &str, changes: &[LimitChange]) -> Result<(Entry, Effect)> {
+        self.edit(name, |entry| {
+            apply(&mut entry.skill.limits, changes);
+            Ok(())
+        })
+    }
+
+    pub fn set_shared_limits(&self, changes: &[LimitChange]) -> Result<Effect> {
+        self.store.change_registry(|transaction, _| {
+            let mut limits = shared_limits(transaction)?;
+            apply(&mut limits, changes);
+            transaction.put(Table::Meta, SHARED_LIMITS, &limits)?;
+            Ok(effect(transaction))
+        })
+    }
+
+    /// Frees the name. The skill is set aside whole, for [`Registry::undo_remove`].
+    pub fn remove(&self, name: &str) -> Result<(Entry, Effect)> {
+        self.store.change_registry(|transaction, generation| {
+            let skill = find(transaction, name)?;
+            let key = skill.name.key();
+            transaction.delete(Table::Skills, &key)?;
+            transaction.put(Table::RemovedSkills, &format!("{key}/{generation:020}"), &skill)?;
+            Ok((entry(transaction, skill)?, Effect::Changed))
+        })
+    }
+
+    /// Brings back the skill that was last removed under this name, as it was.
+    pub fn undo_remove(&self, name: &str) -> Result<(Entry, Effect)> {
+        self.store.change_registry(|transaction, _| {
+            let prefix = format!("{}/", name_key(name));
+            let last = transaction.keys(Table::RemovedSkills, &prefix)?.pop();
+            let key = prefix + &last.unwrap_or_default();
+            let Some(skill) = transaction.get::<Skill>(Table::RemovedSkills, &key)? else {
+                let message = format!("no skill named `{}` has been removed", excerpt(name, 70));
+                return Err(Error::new(Code::NotFound, message, "`skillbox audit` shows what was removed."));
+            };
+            if transaction.get_text(Table::Skills, &skill.name.key())?.is_some() {
+                let message = format!("another skill is now named `{}`", skill.name);
+                return Err(Error::new(Code::Conflict, message, "Only one skill can have a name at a time."));
+            }
+            transaction.delete(Table::RemovedSkills, &key)?;
+            save(transaction, skill)
+        })
+    }
+
+    fn edit(&self, name: &str, change: impl FnOnce(&mut Entry) -> Result<()>) -> Result<(Entry, Effect)> {
+        self.store.change_registry(|transaction, _| {
+            let mut entry = entry(transaction, find(transaction, name)?)?;
+            change(&mut entry)?;
+            save(transaction, entry.skill)
+        })
+    }
+}
+
+fn find(snapshot: &Snapshot, name: &str) -> Result<Skill> {
+    if let Some(skill) = snapshot.get(Table::Skills, &name_key(name))? {
+        return Ok(skill);
+    }
+    let skills: Vec<Skill> = snapshot.values(Table::Skills, "")?;
+    let hint = match nearest(name, skills.iter().filter(|skill| skill.enabled).map(|skill| skill.name.as_str())) {
+        Some(near) => format!("Did you mean `{near}`?"),
+        None if skills.is_empty() => "There are no skills yet. An admin adds one with `skillbox add`.".to_owned(),
+        None => "See which there are with the `list_skills` tool, or `skillbox list`.".to_owned(),
+    };
+    Err(Error::new(Code::NotFound, format!("there is no skill named `{}`", excerpt(name, 70)), hint))
+}
+
+fn entry(snapshot: &Snapshot, skill: Skill) -> Result<Entry> {
+    let lost = || Error::storage(format!("the registry has lost version {} of `{}`", skill.active, skill.name));
+    let version = snapshot.get(Table::Versions, &skill.active.hex())?.ok_or_else(lost)?;
+    Ok(Entry { skill, version, shared_limits: shared_limits(snapshot)? })
+}
+
+fn save(transaction: &mut Transaction, skill: Skill) -> Result<(Entry, Effect)> {
+    transaction.put(Table::Skills, &skill.name.key(), &skill)?;
+    Ok((entry(transaction, skill)?, effect(transaction)))
+}
+
+fn effect(transaction: &Transaction) -> Effect {
+    if transaction.has_changes() { Effect::Changed } else { Effect::Unchanged }
+}
+
+fn shared_limits(snapshot: &Snapshot) -> Result<LimitOverrides> {
+    Ok(snapshot.get(Table::Meta, SHARED_LIMITS)?.unwrap_or_default())
+}
+
+fn apply(limits: &mut LimitOverrides, changes: &[LimitChange]) {
+    for (limit, value) in changes {
+        match value {
+            Some(value) => limits.insert(*limit, *value),
+            None => limits.remove(limit),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests;

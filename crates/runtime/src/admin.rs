@@ -1,0 +1,104 @@
+//! What an admin can do. Every change is durable and audited before its method returns.
+
+mod audit;
+mod files;
+
+use std::sync::Arc;
+
+use skillbox_model::{AuditRecord, Event, LimitOverrides, Result};
+use skillbox_registry::{ConfigChange, Effect, Entry, LimitChange};
+
+pub use audit::AuditFilter;
+pub use files::Checked;
+
+use crate::{Core, LimitReport, SkillStatus, SkillSummary};
+
+/// The handle that changes things. Its methods block on the disk unless they are `async`.
+#[derive(Clone)]
+pub struct Admin {
+    core: Arc<Core>,
+}
+
+impl Admin {
+    pub(crate) fn new(core: Arc<Core>) -> Self {
+        Self { core }
+    }
+
+    pub fn list(&self) -> Result<Vec<SkillSummary>> {
+        Ok(self.core.registry.list()?.iter().map(SkillSummary::from).collect())
+    }
+
+    pub fn status(&self, name: &str) -> Result<SkillStatus> {
+        SkillStatus::read(&self.core, name)
+    }
+
+    /// [`Admin::status`] without the statistics, which may have much of the audit log to read.
+    pub fn describe(&self, name: &str) -> Result<SkillStatus> {
+        Ok(SkillStatus::without_statistics(&self.core.registry.get(name)?.0))
+    }
+
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<(SkillStatus, Effect)> {
+        let event = if enabled { Event::Enable } else { Event::Disable };
+        self.audited(event, None, self.core.registry.set_enabled(name, enabled)?)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(SkillStatus, Effect)> {
+        self.audited(Event::Remove, None, self.core.registry.remove(name)?)
+    }
+
+    /// Brings a removed skill back, with its config, memory and statistics.
+    pub fn undo_remove(&self, name: &str) -> Result<(SkillStatus, Effect)> {
+        self.audited(Event::UndoRemove, None, self.core.registry.undo_remove(name)?)
+    }
+
+    /// Changes settings, all or none. The audit log gets their keys, never their values.
+    pub fn configure(&self, name: &str, changes: &[ConfigChange]) -> Result<(SkillStatus, Effect)> {
+        let keys = changes.iter().map(ConfigChange::key).collect::<Vec<_>>().join(" ");
+        self.audited(Event::Config, Some(keys), self.core.registry.configure(name, changes)?)
+    }
+
+    /// The limits of one skill, or those for all.
+    pub fn limits(&self, name: Option<&str>) -> Result<Vec<LimitReport>> {
+        let Some(name) = name else {
+            return Ok(LimitReport::all(&self.core.registry.shared_limits()?, &LimitOverrides::new()));
+        };
+        let (entry, _) = self.core.registry.get(name)?;
+        Ok(LimitReport::all(&entry.shared_limits, &entry.skill.limits))
+    }
+
+    pub fn set_limits(&self, name: Option<&str>, changes: &[LimitChange]) -> Result<Effect> {
+        let written = |(limit, value): &LimitChange| {
+            format!("{limit}={}", value.map_or_else(|| "default".to_owned(), |value| limit.format(value)))
+        };
+        let detail = Some(changes.iter().map(written).collect::<Vec<_>>().join(" "));
+        if let Some(name) = name {
+            return Ok(self.audited(Event::Limits, detail, self.core.registry.set_limits(name, changes)?)?.1);
+        }
+        let effect = self.core.registry.set_shared_limits(changes)?;
+        self.record(&AuditRecord { detail, ..AuditRecord::now(Event::Limits) }, effect)?;
+        Ok(effect)
+    }
+
+    fn audited(&self, event: Event, detail: Option<String>, change: (Entry, Effect)) -> Result<(SkillStatus, Effect)> {
+        let (entry, effect) = change;
+        let record = AuditRecord {
+            skill: Some(entry.skill.name.to_string()),
+            skill_id: Some(entry.skill.id),
+            digest: Some(entry.skill.active),
+            detail,
+            ..AuditRecord::now(event)
+        };
+        self.record(&record, effect)?;
+        Ok((SkillStatus::without_statistics(&entry), effect))
+    }
+
+    fn record(&self, record: &AuditRecord, effect: Effect) -> Result<()> {
+        if effect == Effect::Unchanged {
+            return Ok(());
+        }
+        let log = &self.core.store.audit;
+        log.append(record)
+            .and_then(|()| log.sync())
+            .map_err(|error| error.about("the change was made, but cannot be recorded"))
+    }
+}

@@ -1,0 +1,43 @@
+//! Searching the audit log.
+
+use std::ops::ControlFlow;
+
+use jiff::Timestamp;
+use skillbox_model::{AgentName, AuditRecord, Result, name_key};
+
+use crate::Admin;
+
+/// Which records to find. Every field that is set must match.
+#[derive(Debug, Clone, Default)]
+pub struct AuditFilter {
+    pub skill: Option<String>,
+    pub agent: Option<AgentName>,
+    pub since: Option<Timestamp>,
+    /// Only runs that failed, or in which a host call was refused.
+    pub only_failures: bool,
+}
+
+impl AuditFilter {
+    fn matches(&self, record: &AuditRecord) -> bool {
+        self.skill.as_deref().is_none_or(|skill| record.skill.as_deref().map(name_key) == Some(name_key(skill)))
+            && (self.agent.is_none() || self.agent == record.agent)
+            && self.since.is_none_or(|since| record.time >= since)
+            && (!self.only_failures || record.error.is_some() || !record.denials.is_empty())
+    }
+}
+
+impl Admin {
+    /// The latest `limit` records that match, in the order in which they were written.
+    pub fn audit(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRecord>> {
+        let mut found = Vec::new();
+        self.core.store.audit.read_backwards(|record| {
+            if found.len() == limit {
+                return ControlFlow::Break(());
+            }
+            found.extend(filter.matches(&record).then_some(record));
+            ControlFlow::Continue(())
+        })?;
+        found.reverse();
+        Ok(found)
+    }
+}

@@ -1,0 +1,85 @@
+//! From a file to a skill: checking it, trying it out and adding it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use skillbox_bundle::Bundle;
+use skillbox_capabilities::blocking;
+use skillbox_model::{AgentName, Code, Definition, Digest, Error, Event, Limits, Outcome, Result, SkillName, Version};
+use skillbox_registry::{Addition, ConfigChange, Effect, Entry, OtherOrigin};
+use skillbox_sandbox::Program;
+
+use crate::catalogue::{ReadyCode, ReadySkill, cached_program};
+use crate::pipeline::{self, Target};
+use crate::{Admin, Request, SkillStatus};
+
+/// A file that is known to be a valid skill.
+pub struct Checked {
+    entry: Entry,
+    code: Vec<u8>,
+    program: Program,
+}
+
+impl Checked {
+    pub fn status(&self) -> SkillStatus {
+        SkillStatus::without_statistics(&self.entry)
+    }
+}
+
+impl Admin {
+    /// Compiles a file and reads its definition. The registry is left as it is.
+    pub async fn check(&self, path: &Path) -> Result<Checked> {
+        self.load(path).await.map_err(|error| error.about(path.display()))
+    }
+
+    async fn load(&self, path: &Path) -> Result<Checked> {
+        let (core, path) = (self.core.clone(), path.to_owned());
+        let (Bundle { kind, code, origin }, shared_limits) =
+            blocking(move || Ok((Bundle::read(&path)?, core.registry.shared_limits()?))).await?;
+        let (limits, digest) = (Limits::default().overridden(&shared_limits), Digest::of(&code));
+
+        let sandbox = self.core.sandbox()?;
+        let program = match cached_program(&self.core, digest).await? {
+            Some(program) => program,
+            None => sandbox.compile(code.clone(), &limits).await?,
+        };
+        let json = sandbox
+            .definition(&program, &limits)
+            .await
+            .map_err(|error| Error { code: Code::InvalidSkill, ..error }.about("its definition cannot be read"))?;
+        let version = Version { kind, code: digest, definition: Definition::parse(&json)? };
+        Ok(Checked { entry: Entry::unregistered(version, origin, shared_limits), code, program })
+    }
+
+    /// Makes a checked file the active version of its skill, under its own name or `rename`.
+    pub fn add(
+        &self,
+        checked: Checked,
+        rename: Option<SkillName>,
+        other_origin: OtherOrigin,
+    ) -> Result<(SkillStatus, Effect)> {
+        let Entry { skill, version, .. } = checked.entry;
+        self.core.store.blobs.put(&checked.code)?;
+        let detail = Some(skill.origin.clone());
+        let addition = Addition { name: rename.unwrap_or(skill.name), version, origin: skill.origin, other_origin };
+        self.audited(Event::Add, detail, self.core.registry.add(addition)?)
+    }
+
+    /// Runs a checked file without adding it. Its memory starts empty and is not kept.
+    pub async fn try_out(
+        &self,
+        checked: Checked,
+        config: &[ConfigChange],
+        agent: AgentName,
+        request: Request,
+    ) -> Outcome {
+        let Checked { mut entry, program, .. } = checked;
+        match entry.change_config(config).and_then(|()| ReadyCode::new(&entry, Some(program))) {
+            Ok(code) => {
+                let target = Target::Unregistered(Arc::new(ReadySkill::new(&entry, code)));
+                pipeline::invoke(&self.core, agent, target, request).await
+            }
+            Err(error) => error.into(),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A skill's input, from the caller's text to the JSON that the guest gets.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use skillbox_capabilities::blocking;
+use skillbox_model::{Code, Error, Limit, Result, fields};
+
+use crate::catalogue::ReadySkill;
+
+/// Reads input that came as JSON text. Blank text is the empty object.
+pub fn parse_input(json: &str) -> Result<Value> {
+    if json.trim().is_empty() {
+        return Ok(Value::Object(Map::new()));
+    }
+    serde_json::from_str(json).map_err(|cause| {
+        let hint = r#"Give a JSON object, with double quotes around keys and strings: {"text": "hello"}."#;
+        Error::new(Code::InvalidInput, format!("the input is not JSON: {cause}"), hint)
+    })
+}
+
+/// The input's JSON, if it is within the size limit and fits the skill's schema.
+pub(crate) async fn validate(skill: &Arc<ReadySkill>, input: Value) -> Result<String> {
+    let json = serde_json::to_string(&input).map_err(Error::internal)?;
+    if json.len() > skill.limits.size(Limit::InputSize) {
+        return Err(skill.limits.exceeded(Limit::InputSize, "the input is larger than"));
+    }
+    let problems = if let Some(problems) = skill.code.input.problems_if_quick(&input) {
+        problems
+    } else {
+        let code = skill.code.clone();
+        blocking(move || Ok(code.input.problems(&input))).await?
+    };
+    if problems.is_empty() {
+        return Ok(json);
+    }
+    Err(Error::new(
+        Code::InvalidInput,
+        format!("the input does not fit `{}`: {}", skill.name, problems.join("; ")),
+        format!("It takes {}.", describe(skill.code.input.source())),
+    ))
+}
+
+/// A schema's fields in a line, so that a caller can correct itself without another look-up.
+fn describe(schema: &Value) -> String {
+    const MOST_FIELDS: usize = 20;
+    let fields: Vec<_> = fields(schema).take(MOST_FIELDS + 1).map(|field| field.to_string()).collect();
+    match fields.len() {
+        0 => "a JSON object".to_owned(),
+        1..=MOST_FIELDS => format!("a JSON object with {}", fields.join(", ")),
+        _ => format!("a JSON object with {} and more", fields[..MOST_FIELDS].join(", ")),
+    }
+}

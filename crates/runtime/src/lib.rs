@@ -1,0 +1,108 @@
+//! The skillbox library: invoke and manage sandboxed skills.
+//!
+//! A [`Runtime`] hands out two handles. A [`Session`] does what one agent may do, and is all that
+//! code serving a model should be given. An [`Admin`] changes things.
+//!
+//! ```no_run
+//! use skillbox_runtime::{Options, Request, Runtime};
+//!
+//! # async fn example() -> skillbox_model::Result<()> {
+//! let session = Runtime::open(Options::from_env()?)?.session("helper".parse()?);
+//! let outcome = session.invoke("word_count", Request::new(serde_json::json!({"text": "one two"}))).await;
+//! assert_eq!(outcome.result?, "2");
+//! # Ok(())
+//! # }
+//! ```
+
+mod admin;
+mod catalogue;
+mod gate;
+mod input;
+mod options;
+mod pipeline;
+mod report;
+mod run;
+mod session;
+mod settings;
+mod workers;
+
+use std::sync::{Arc, OnceLock};
+
+use skillbox_model::{AgentName, Error, Result};
+use skillbox_registry::Registry;
+use skillbox_sandbox::Sandbox;
+use skillbox_store::Store;
+
+pub use admin::{Admin, AuditFilter, Checked};
+pub use input::parse_input;
+pub use options::Options;
+pub use pipeline::Request;
+pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
+pub use session::Session;
+pub use settings::Settings;
+pub use skillbox_registry::{ConfigChange, Effect, LimitChange, OtherOrigin};
+pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
+pub use tokio_util::sync::CancellationToken;
+
+/// One home, open in this process. Other processes may have it open too.
+#[derive(Clone)]
+pub struct Runtime(Arc<Core>);
+
+/// What the handles share.
+struct Core {
+    options: Options,
+    settings: Settings,
+    store: Arc<Store>,
+    registry: Registry,
+    catalogue: catalogue::Catalogue,
+    turns: run::Turns,
+    workers: workers::Workers,
+    sandbox: OnceLock<Result<Arc<Sandbox>>>,
+}
+
+impl Runtime {
+    /// Opens the home, and creates it if it is missing.
+    pub fn open(options: Options) -> Result<Self> {
+        let store = Arc::new(Store::open(&options.home)?);
+        Ok(Self(Arc::new(Core {
+            settings: Settings::read(&options.home)?,
+            options,
+            registry: Registry::new(store.clone()),
+            store,
+            catalogue: catalogue::Catalogue::default(),
+            turns: run::Turns::default(),
+            workers: workers::Workers::default(),
+            sandbox: OnceLock::new(),
+        })))
+    }
+
+    pub fn session(&self, agent: AgentName) -> Session {
+        Session::new(self.0.clone(), agent)
+    }
+
+    pub fn admin(&self) -> Admin {
+        Admin::new(self.0.clone())
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// Whether this process could reserve the pool that makes instances quick to start.
+    pub fn allocation(&self) -> Result<Allocation> {
+        Ok(self.0.sandbox()?.allocation())
+    }
+
+    /// Waits until every run has ended and been recorded. Call it before the process exits.
+    pub async fn drain(&self) {
+        self.0.workers.drain().await;
+    }
+}
+
+impl Core {
+    /// Started on first use, since most commands run nothing.
+    fn sandbox(&self) -> Result<&Arc<Sandbox>> {
+        let start = || Sandbox::new(&self.options.cache, self.options.compiler.clone()).map(Arc::new);
+        self.sandbox.get_or_init(start).as_ref().map_err(Error::clone)
+    }
+}

@@ -1,0 +1,118 @@
+//! What callers are told about skills. Secrets are masked before they get here.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use skillbox_model::{Digest, Error, Kind, Limit, LimitOverrides, Limits, Result, SkillName, Statistics};
+use skillbox_registry::{Entry, Revision};
+
+use crate::Core;
+
+/// A skill as a listing shows it.
+#[derive(Debug, Clone, Serialize)]
+pub struct SkillSummary {
+    pub name: SkillName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    pub description: String,
+    pub kind: Kind,
+    pub version: String,
+    pub enabled: bool,
+    pub digest: Digest,
+    pub tags: Vec<String>,
+    pub input_schema: Value,
+}
+
+impl From<&Entry> for SkillSummary {
+    fn from(entry: &Entry) -> Self {
+        let definition = &entry.version.definition;
+        Self {
+            name: entry.skill.name.clone(),
+            label: definition.label.clone(),
+            description: definition.description.clone(),
+            kind: entry.version.kind,
+            version: entry.revision().version.clone(),
+            enabled: entry.skill.enabled,
+            digest: entry.skill.active,
+            tags: definition.tags.clone(),
+            input_schema: definition.input_schema.clone(),
+        }
+    }
+}
+
+/// All that is known of one skill.
+#[derive(Debug, Clone, Serialize)]
+pub struct SkillStatus {
+    #[serde(flatten)]
+    pub summary: SkillSummary,
+    pub author: Option<String>,
+    pub homepage: Option<String>,
+    /// A path on the host, so only admins get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    pub added_at: Timestamp,
+    pub versions: Vec<Revision>,
+    pub config_schema: Option<Value>,
+    pub config: Map<String, Value>,
+    /// Why the skill cannot run with its config, if it cannot.
+    pub config_error: Option<Error>,
+    /// The limits that differ from the defaults.
+    pub limits: Map<String, Value>,
+    pub statistics: Statistics,
+}
+
+impl SkillStatus {
+    pub(crate) fn read(core: &Core, name: &str) -> Result<Self> {
+        let (entry, _) = core.registry.get(name)?;
+        Ok(Self { statistics: core.store.statistics(entry.skill.id)?, ..Self::without_statistics(&entry) })
+    }
+
+    pub(crate) fn without_statistics(entry: &Entry) -> Self {
+        let definition = &entry.version.definition;
+        let limits = LimitReport::all(&entry.shared_limits, &entry.skill.limits);
+        let changed = limits.into_iter().filter(|report| report.source != LimitSource::Default);
+        Self {
+            summary: entry.into(),
+            author: definition.author.clone(),
+            homepage: definition.homepage.clone(),
+            origin: Some(entry.skill.origin.clone()),
+            added_at: entry.revision().added_at,
+            versions: entry.skill.revisions.clone(),
+            config_schema: definition.config_schema.clone(),
+            config: entry.config().masked(),
+            config_error: entry.checked_config().err(),
+            limits: changed
+                .map(|report| (report.limit.to_string(), report.limit.format(report.value).into()))
+                .collect(),
+            statistics: Statistics::default(),
+        }
+    }
+}
+
+/// One limit's value, and who chose it.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct LimitReport {
+    pub limit: Limit,
+    pub value: u64,
+    pub source: LimitSource,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitSource {
+    Default,
+    AllSkills,
+    ThisSkill,
+}
+
+impl LimitReport {
+    pub(crate) fn all(shared: &LimitOverrides, own: &LimitOverrides) -> Vec<Self> {
+        let limits = Limits::default().overridden(shared).overridden(own);
+        let source = |limit| match (own.contains_key(&limit), shared.contains_key(&limit)) {
+            (true, _) => LimitSource::ThisSkill,
+            (false, true) => LimitSource::AllSkills,
+            (false, false) => LimitSource::Default,
+        };
+        Limit::ALL.map(|limit| Self { limit, value: limits.get(limit), source: source(limit) }).into()
+    }
+}

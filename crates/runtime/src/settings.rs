@@ -1,0 +1,62 @@
+//! `skillbox.toml`, in the home. It is optional, and read when a process starts.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::Deserialize;
+use skillbox_model::{Code, Error, Result, text};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub mcp: McpSettings,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpSettings {
+    /// Whether each enabled skill is also a tool under its own name.
+    pub skill_tools: bool,
+}
+
+impl Default for McpSettings {
+    fn default() -> Self {
+        Self { skill_tools: true }
+    }
+}
+
+impl Settings {
+    pub(crate) fn read(home: &Path) -> Result<Self> {
+        let path = home.join("skillbox.toml");
+        let bytes = match fs_err::read(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            read => read.map_err(Error::storage)?,
+        };
+        let invalid =
+            |problem: &str, hint| Error::new(Code::InvalidConfig, problem.trim_end(), hint).about(path.display());
+        let text = text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text", "Save it as UTF-8."))?;
+        toml::from_str(&text).map_err(|cause| invalid(&cause.to_string(), "Correct that line, or delete it."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<Settings> {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::write(home.path().join("skillbox.toml"), bytes).unwrap();
+        Settings::read(home.path())
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        assert!(!read(b"\xef\xbb\xbf[mcp]\r\nskill_tools = false\r\n").unwrap().mcp.skill_tools);
+    }
+
+    #[test]
+    fn a_misspelt_setting_is_an_error_that_names_its_line() {
+        let message = read(b"[mcp]\nskill_tool = false\n").unwrap_err().message;
+        assert!(message.contains("line 2") && message.contains("skill_tools"), "{message}");
+    }
+}

@@ -1,0 +1,107 @@
+//! A guest's stdout and stderr. They lead to its host, and never to this process's own streams.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use crate::Host;
+
+const LAST_WORDS_BYTES: usize = 2048;
+const WRITE_BYTES: usize = 64 * 1024;
+
+/// The end of a guest's stderr, which holds its panic message even when its log is full.
+#[derive(Default)]
+pub(crate) struct LastWords(Mutex<Vec<u8>>);
+
+impl LastWords {
+    fn hear(&self, bytes: &[u8]) {
+        let mut kept = self.0.lock();
+        kept.extend_from_slice(bytes);
+        let excess = kept.len().saturating_sub(LAST_WORDS_BYTES);
+        kept.drain(..excess);
+    }
+
+    /// Rust's report of a panic, as `panicked at FILE:LINE: MESSAGE`. The rest is log, which
+    /// the caller does not get.
+    pub(crate) fn panic_message(&self) -> Option<String> {
+        let kept = self.0.lock();
+        let text = String::from_utf8_lossy(&kept);
+        let report = text[text.rfind("panicked at ")?..].lines().take_while(|line| !line.starts_with("note: run with"));
+        Some(report.collect::<Vec<_>>().join(" ").trim_end().to_owned())
+    }
+}
+
+/// A stream that is always ready and never fills; the host decides what to keep.
+#[derive(Clone)]
+pub(crate) struct Console {
+    pub(crate) host: Option<Arc<dyn Host>>,
+    pub(crate) last_words: Option<Arc<LastWords>>,
+}
+
+impl Console {
+    fn take(&self, bytes: &[u8]) {
+        if let Some(host) = &self.host {
+            host.print(bytes);
+        }
+        if let Some(last_words) = &self.last_words {
+            last_words.hear(bytes);
+        }
+    }
+}
+
+impl IsTerminal for Console {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Console {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+impl OutputStream for Console {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.take(&bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(WRITE_BYTES)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Console {
+    async fn ready(&mut self) {}
+}
+
+impl AsyncWrite for Console {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<std::io::Result<usize>> {
+        self.take(bytes);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

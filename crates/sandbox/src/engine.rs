@@ -1,0 +1,71 @@
+//! How wasmtime is set up.
+
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+
+/// The pool's size. A slot is one memory and a few tables, which is what an ordinary skill needs.
+pub(crate) const SLOTS: u32 = 256;
+pub(crate) const TABLES_PER_SLOT: u32 = 4;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
+pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
+
+/// Up to this much of a slot is wiped in place between runs, which saves the next one its page faults.
+const KEEP_RESIDENT_BYTES: usize = 2 << 20;
+/// Where the kernel cannot say which pages are dirty, all that is kept has to be wiped.
+const KEEP_RESIDENT_BYTES_UNSCANNED: usize = 64 << 10;
+
+/// Where instances' memory comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Allocation {
+    Pooled,
+    /// The pool's terabyte of address space could not be reserved. Runs start more slowly.
+    OnDemand,
+}
+
+pub(crate) fn for_running() -> wasmtime::Result<(Engine, Allocation)> {
+    // This engine only loads code. Compiling untrusted input is left to a child process.
+    let mut config = config();
+    config.parallel_compilation(false);
+    match Engine::new(config.clone().allocation_strategy(pool())) {
+        Ok(engine) => Ok((engine, Allocation::Pooled)),
+        Err(_) => Ok((Engine::new(&config)?, Allocation::OnDemand)),
+    }
+}
+
+pub(crate) fn for_compiling() -> wasmtime::Result<Engine> {
+    Engine::new(&config())
+}
+
+/// Threads, garbage collection and component async are not compiled in at all.
+fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .epoch_interruption(true)
+        .wasm_memory64(false)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
+    config
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let can_scan = PoolingAllocationConfig::is_pagemap_scan_available();
+    let keep_resident = if can_scan { KEEP_RESIDENT_BYTES } else { KEEP_RESIDENT_BYTES_UNSCANNED };
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(SLOTS)
+        .total_stacks(SLOTS)
+        .total_memories(SLOTS)
+        .total_tables(SLOTS * TABLES_PER_SLOT)
+        .total_core_instances(SLOTS * MAX_CORE_INSTANCES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
+        .max_memories_per_module(crate::program::MAX_SLOTS)
+        .max_tables_per_module(crate::program::MAX_SLOTS * TABLES_PER_SLOT)
+        .max_core_instance_size(16 << 20)
+        .max_component_instance_size(16 << 20)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_unused_warm_slots(32)
+        .linear_memory_keep_resident(keep_resident)
+        .table_keep_resident(keep_resident)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}

@@ -1,0 +1,132 @@
+//! One guest instance, with its limits. It serves one call and is then dropped.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use skillbox_model::{Limit, Limits, Result};
+use wasmtime::component::ResourceTable;
+use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::console::{Console, LastWords};
+use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
+use crate::{Failure, Host, Program, failure};
+
+/// A guest yields its thread after this many epoch ticks. With one, a quick call that happened to
+/// start just before a tick would yield too.
+const TICKS_PER_TURN: u64 = 2;
+const MAX_HANDLES: usize = 4096;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+
+pub(crate) struct InstanceState {
+    /// There is none while the definition is read.
+    pub(crate) host: Option<Arc<dyn Host>>,
+    wasi: WasiCtx,
+    table: ResourceTable,
+    memory: MemoryCap,
+}
+
+impl WasiView for InstanceState {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+pub(crate) struct Instance<'a> {
+    store: Store<InstanceState>,
+    limits: &'a Limits,
+    last_words: Arc<LastWords>,
+}
+
+impl<'a> Instance<'a> {
+    pub(crate) fn new(engine: &Engine, host: Option<Arc<dyn Host>>, limits: &'a Limits, deadline: Instant) -> Self {
+        let last_words = Arc::<LastWords>::default();
+        // The builder starts with no files, environment, arguments or network.
+        let wasi = WasiCtx::builder()
+            .stdout(Console { host: host.clone(), last_words: None })
+            .stderr(Console { host: host.clone(), last_words: Some(last_words.clone()) })
+            .max_random_size(MAX_RANDOM_BYTES)
+            .build();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+
+        let memory = MemoryCap { used: 0, limits: *limits };
+        let mut store = Store::new(engine, InstanceState { host, wasi, table, memory });
+        store.limiter(|state| &mut state.memory);
+        store.set_max_component_handles(MAX_HANDLES);
+        // One call may hand the host as much as the guest can hold, but no multiple of it.
+        store.set_hostcall_fuel(limits.size(Limit::Memory));
+        store.set_fuel(limits.get(Limit::Fuel)).expect("the engine meters fuel");
+        store.epoch_deadline_callback(move |_| {
+            if Instant::now() >= deadline {
+                return Ok(UpdateDeadline::Interrupt);
+            }
+            // Tokio's own yield goes to the back of the queue. Wasmtime's may be polled again at once.
+            Ok(UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now())))
+        });
+        Self { store, limits, last_words }
+    }
+
+    pub(crate) async fn definition(&mut self, program: &Program) -> Result<String> {
+        self.store.set_epoch_deadline(TICKS_PER_TURN);
+        let call = async {
+            let skill = program.linked.instantiate_async(&mut self.store).await?;
+            skill.skillbox_skill_guest().call_definition(&mut self.store).await
+        };
+        call.await.map_err(|cause| failure::explain(&cause, self.limits, &self.last_words))
+    }
+
+    pub(crate) async fn execute(&mut self, program: &Program, input: &str) -> Result<Result<String, Failure>> {
+        self.store.set_epoch_deadline(TICKS_PER_TURN);
+        let call = async {
+            let skill = program.linked.instantiate_async(&mut self.store).await?;
+            skill.skillbox_skill_guest().call_execute(&mut self.store, input).await
+        };
+        let returned = call.await.map_err(|cause| failure::explain(&cause, self.limits, &self.last_words))?;
+        Ok(returned.map_err(|error| Failure::Returned { code: error.code, message: error.message, hint: error.hint }))
+    }
+
+    pub(crate) fn fuel_used(&self) -> u64 {
+        self.store.get_fuel().map_or(0, |left| self.limits.get(Limit::Fuel).saturating_sub(left))
+    }
+
+    pub(crate) fn memory_bytes(&self) -> u64 {
+        self.store.data().memory.used as u64
+    }
+}
+
+/// One cap over all of an instance's memories and tables. Wasmtime's own limits apply to each.
+struct MemoryCap {
+    used: usize,
+    limits: Limits,
+}
+
+impl MemoryCap {
+    /// Going past the cap ends the run. A growth that fails anyway, on the guest's own declared
+    /// maximum, is not charged.
+    fn grow(&mut self, bytes: usize, is_possible: bool) -> wasmtime::Result<bool> {
+        let used = self.used.saturating_add(bytes);
+        if used > self.limits.size(Limit::Memory) {
+            return Err(self.limits.exceeded(Limit::Memory, "the skill needed more than").into());
+        }
+        if is_possible {
+            self.used = used;
+        }
+        Ok(is_possible)
+    }
+}
+
+impl ResourceLimiter for MemoryCap {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
+        self.grow(bytes, desired <= maximum.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES as usize
+    }
+}

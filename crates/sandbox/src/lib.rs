@@ -1,0 +1,153 @@
+//! Compiles WebAssembly skills, and runs each call in a fresh, limited instance.
+//! This is the only crate that names wasmtime.
+
+mod cache;
+mod compiler;
+mod console;
+mod engine;
+mod failure;
+mod glue;
+mod instance;
+mod program;
+mod ticker;
+
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use skillbox_model::{Call, Digest, Error, Limit, Limits, Reply, Result};
+use tokio::sync::Semaphore;
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+use cache::Cache;
+pub use compiler::{COMPILER_ARGUMENT, compiler_main};
+pub use engine::Allocation;
+use instance::{Instance, InstanceState};
+pub use program::Program;
+use ticker::Ticker;
+
+/// What stands behind a guest's imports during one run.
+pub trait Host: Send + Sync + 'static {
+    /// Answers a call to the context API. An error goes to the guest, which carries on.
+    fn call(&self, call: Call) -> Pin<Box<dyn Future<Output = Result<Reply>> + Send + '_>>;
+
+    /// Takes what the guest writes to stdout and stderr.
+    fn print(&self, bytes: &[u8]);
+}
+
+/// One call of a skill.
+pub struct Job<'a> {
+    pub input: &'a str,
+    pub host: Arc<dyn Host>,
+    pub limits: &'a Limits,
+    /// When the run ends with `timeout`, whether it is computing, sleeping or waiting for its host.
+    pub deadline: Instant,
+}
+
+/// How a [`Job`] ended.
+pub struct Finished {
+    pub result: Result<String, Failure>,
+    pub fuel: u64,
+    pub memory_bytes: u64,
+}
+
+pub enum Failure {
+    /// The guest returned an error. Every field is its own text.
+    Returned { code: String, message: String, hint: Option<String> },
+    /// The guest crashed or was stopped.
+    Stopped(Error),
+}
+
+pub struct Sandbox {
+    engine: Engine,
+    allocation: Allocation,
+    linker: Linker<InstanceState>,
+    cache: Cache,
+    compiler: PathBuf,
+    /// An exhausted pool fails instead of queueing, so runs queue here.
+    slots: Semaphore,
+    ticker: Ticker,
+}
+
+impl Sandbox {
+    /// `compiler` is a program that runs [`compiler_main`] when given [`COMPILER_ARGUMENT`].
+    pub fn new(cache: &Path, compiler: PathBuf) -> Result<Self> {
+        let (engine, allocation) = engine::for_running().map_err(Error::internal)?;
+        Ok(Self {
+            linker: glue::linker(&engine).map_err(Error::internal)?,
+            cache: Cache::new(cache, &engine),
+            compiler,
+            slots: Semaphore::new(engine::SLOTS as usize),
+            ticker: Ticker::start(&engine).map_err(Error::internal)?,
+            engine,
+            allocation,
+        })
+    }
+
+    pub fn allocation(&self) -> Allocation {
+        self.allocation
+    }
+
+    /// The program for the code with this digest, if a sound compiled copy is in the cache. Blocks.
+    pub fn cached(&self, code: &Digest) -> Option<Program> {
+        Program::link(&self.linker, &self.cache.load(&self.engine, code)?).ok()
+    }
+
+    /// Compiles `wasm` in a child process, and caches it. Fails with `invalid_skill`, naming the
+    /// cause, if it is not a component for the skill world.
+    pub async fn compile(self: &Arc<Self>, wasm: Vec<u8>, limits: &Limits) -> Result<Program> {
+        let native = compiler::compile(&self.compiler, &wasm, limits).await?;
+        let sandbox = self.clone();
+        let finish = move || {
+            let program = Program::link(&sandbox.linker, &native.load(&sandbox.engine)?)?;
+            sandbox.cache.save(&Digest::of(&wasm), &native)?;
+            Ok(program)
+        };
+        tokio::task::spawn_blocking(finish).await.map_err(Error::internal)?
+    }
+
+    /// Asks a program for its definition, in an instance that has no host.
+    pub async fn definition(&self, program: &Program, limits: &Limits) -> Result<String> {
+        let deadline = Instant::now() + limits.time(Limit::Timeout);
+        let _running = self.ticker.running();
+        let read = async {
+            let _slots = program.reserve(&self.slots).await?;
+            Instance::new(&self.engine, None, limits, deadline).definition(program).await
+        };
+        until(deadline, limits, std::future::pending(), read).await
+    }
+
+    /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
+    /// completes, the run ends with `cancelled`.
+    pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
+        let Job { input, host, limits, deadline } = job;
+        let _running = self.ticker.running();
+        // Declared in this order so that the instance is dropped before its slots are given away.
+        let mut slots = None;
+        let mut instance = Instance::new(&self.engine, Some(host), limits, deadline);
+        let run = async {
+            slots = Some(program.reserve(&self.slots).await?);
+            instance.execute(program, input).await
+        };
+        let result = until(deadline, limits, cancelled, run).await.unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
+        Finished { result, fuel: instance.fuel_used(), memory_bytes: instance.memory_bytes() }
+    }
+}
+
+/// Drops `work` at the deadline or on cancellation. Epochs cannot end a host call or a sleep; this
+/// does. Work that finishes without waiting never sets the timer.
+async fn until<T>(
+    deadline: Instant,
+    limits: &Limits,
+    cancelled: impl Future<Output = ()>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::select! {
+        biased;
+        result = work => result,
+        () = cancelled => Err(Error::cancelled()),
+        () = async { tokio::time::sleep_until(deadline.into()).await } => Err(failure::timed_out(limits)),
+    }
+}

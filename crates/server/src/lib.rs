@@ -1,0 +1,7 @@
+//! Serves a skillbox session over MCP. It only translates: what an operation does is the runtime's.
+
+mod mcp;
+mod stdio;
+
+pub use mcp::McpServer;
+pub use stdio::serve_stdio;

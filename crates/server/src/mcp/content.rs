@@ -1,0 +1,58 @@
+//! Outcomes as MCP results.
+//!
+//! There is no `structuredContent`: some clients then show the model that alone, and drop the text.
+
+use std::fmt::Write as _;
+
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
+use skillbox_model::{Denial, Outcome, PostedFile};
+
+/// Model APIs fail the whole conversation on an image of another type, or a larger one.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const MAX_IMAGE_BYTES: usize = 3_750_000;
+
+pub(super) fn from_json(value: &Value) -> CallToolResult {
+    CallToolResult::success(vec![ContentBlock::text(value.to_string())])
+}
+
+/// The output or the error first, then messages, files and refusals. Never the log.
+pub(super) fn from_outcome(outcome: Outcome) -> CallToolResult {
+    let is_ok = outcome.result.is_ok();
+    let mut blocks = vec![ContentBlock::text(outcome.result.unwrap_or_else(|error| error.to_string()))];
+    blocks.extend(outcome.messages.into_iter().map(ContentBlock::text));
+    for file in outcome.files {
+        let caption = if file.caption.is_empty() { String::new() } else { format!(": {}", file.caption) };
+        blocks.push(ContentBlock::text(format!("File `{}` ({} bytes){caption}", file.filename, file.data.len())));
+        blocks.push(file_block(&file));
+    }
+    blocks.extend(outcome.denials.iter().map(denial_block));
+    if is_ok { CallToolResult::success(blocks) } else { CallToolResult::error(blocks) }
+}
+
+fn file_block(file: &PostedFile) -> ContentBlock {
+    let sniffed = infer::get(&file.data).map(|kind| kind.mime_type());
+    if let Some(image_type) = sniffed.filter(|kind| IMAGE_TYPES.contains(kind) && file.data.len() <= MAX_IMAGE_BYTES) {
+        return ContentBlock::image(file.base64(), image_type);
+    }
+    let uri = file.filename.bytes().fold("skillbox://file/".to_owned(), |mut uri, byte| {
+        if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) {
+            uri.push(byte.into());
+        } else {
+            let _ = write!(uri, "%{byte:02X}");
+        }
+        uri
+    });
+    let contents = match str::from_utf8(&file.data) {
+        Ok(text) if !text.contains('\0') => ResourceContents::text(text, uri),
+        _ => ResourceContents::blob(file.base64(), uri),
+    };
+    ContentBlock::resource(contents.with_mime_type(file.mimetype()))
+}
+
+fn denial_block(denial: &Denial) -> ContentBlock {
+    ContentBlock::text(format!(
+        "{denial}\nThe output may be incomplete. If that matters, ask the user: {}",
+        denial.hint
+    ))
+}

@@ -1,0 +1,62 @@
+//! MCP on this process's stdin and stdout.
+
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileTypeExt;
+
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use skillbox_model::text::excerpt;
+use skillbox_model::{Code, Error, Result};
+use skillbox_runtime::CancellationToken;
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::net::UnixStream;
+
+use crate::McpServer;
+
+/// Room for the largest input that an admin can allow. A longer line is refused without being kept.
+const MAX_LINE_BYTES: usize = 64 << 20;
+/// A pipe's worth, so that a large message takes few reads.
+const READ_BYTES: usize = 64 << 10;
+
+type Reader = Box<dyn AsyncRead + Send + Unpin>;
+type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// Serves until the client closes stdin or `stop` is cancelled. Runs still going are then cancelled.
+pub async fn serve_stdio(server: McpServer, stop: CancellationToken) -> Result<()> {
+    let (reader, writer) = streams();
+    let transport = AsyncRwTransport::new_server(BufReader::with_capacity(READ_BYTES, reader), writer);
+    match server.serve_with_ct(transport.with_max_line_length(MAX_LINE_BYTES), stop).await {
+        Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+        Err(cause) => Err(Error::new(
+            Code::InvalidInput,
+            format!("the MCP session could not start: {}", excerpt(&cause.to_string(), 300)),
+            "`skillbox mcp` is meant to be started by an MCP client.",
+        )),
+    }
+}
+
+/// Tokio's own stdin and stdout hand every read and write to another thread, which takes longer
+/// than a quick skill does. Pipes and sockets, which is what clients give us, can do without.
+fn streams() -> (Reader, Writer) {
+    if let (Some(input), Some(output)) = (socket(std::io::stdin().as_fd()), socket(std::io::stdout().as_fd()))
+        && let (Ok(reader), Ok(writer)) = (nonblocking(input), nonblocking(output))
+    {
+        return (Box::new(reader), Box::new(writer));
+    }
+    let (reader, writer) = rmcp::transport::io::stdio_pipes();
+    (Box::new(reader), Box::new(writer))
+}
+
+fn socket(stream: BorrowedFd<'_>) -> Option<File> {
+    let file = File::from(stream.try_clone_to_owned().ok()?);
+    file.metadata().ok()?.file_type().is_socket().then_some(file)
+}
+
+fn nonblocking(socket: File) -> std::io::Result<UnixStream> {
+    let stream = std::os::unix::net::UnixStream::from(std::os::fd::OwnedFd::from(socket));
+    stream.set_nonblocking(true)?;
+    UnixStream::from_std(stream)
+}

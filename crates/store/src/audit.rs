@@ -1,0 +1,134 @@
+//! The audit log: one JSON record a line, appended by every process without a lock.
+
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use skillbox_model::{AuditRecord, Error, Result};
+
+use crate::disk;
+
+/// How every record starts. Quotes inside JSON strings are escaped, so it occurs nowhere else.
+const RECORD_START: &[u8] = br#"{"time":"#;
+const BLOCK_BYTES: u64 = 64 * 1024;
+
+pub struct AuditLog(fs_err::File);
+
+impl AuditLog {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        disk::private_file().append(true).open(path).map(Self).map_err(Error::storage)
+    }
+
+    /// Appends a record in one write, so that records never interleave. It then survives the end of
+    /// this process, but a power cut only after [`AuditLog::sync`] or the kernel's own write-back.
+    pub fn append(&self, record: &AuditRecord) -> Result<()> {
+        let mut line = Vec::with_capacity(512);
+        serde_json::to_writer(&mut line, record).map_err(Error::internal)?;
+        line.push(b'\n');
+        if (&self.0).write(&line).map_err(Error::storage)? < line.len() {
+            return Err(disk::failed("write", self.0.path(), &"only part of a record fitted"));
+        }
+        Ok(())
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.0.sync_data().map_err(Error::storage)
+    }
+
+    /// Visits records from the newest to the oldest, until `visit` breaks.
+    pub fn read_backwards(&self, mut visit: impl FnMut(AuditRecord) -> ControlFlow<()>) -> Result<()> {
+        let mut end = self.len()?;
+        let mut partial_line = Vec::new();
+        while end > 0 {
+            let start = end.saturating_sub(BLOCK_BYTES);
+            let mut block = vec![0; usize::try_from(end - start).map_err(Error::internal)?];
+            let read = self.0.file().read_exact_at(&mut block, start);
+            read.map_err(|cause| disk::failed("read", self.0.path(), &cause))?;
+            block.append(&mut partial_line);
+
+            let mut lines = block.split(|byte| *byte == b'\n');
+            if start > 0 {
+                partial_line = lines.next().unwrap_or_default().to_vec();
+            }
+            if lines.rev().filter_map(parse).try_for_each(&mut visit).is_break() {
+                break;
+            }
+            end = start;
+        }
+        Ok(())
+    }
+
+    /// Visits the whole lines from `offset` on, and returns the offset after the last.
+    pub(crate) fn read_from(&self, mut offset: u64, mut visit: impl FnMut(AuditRecord)) -> Result<u64> {
+        let mut reader = BufReader::new(fs_err::File::open(self.0.path()).map_err(Error::storage)?);
+        reader.seek(SeekFrom::Start(offset)).map_err(Error::storage)?;
+        let mut line = Vec::new();
+        while reader.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 && line.ends_with(b"\n") {
+            offset += line.len() as u64;
+            parse(&line).into_iter().for_each(&mut visit);
+            line.clear();
+        }
+        Ok(offset)
+    }
+
+    pub(crate) fn len(&self) -> Result<u64> {
+        Ok(self.0.metadata().map_err(Error::storage)?.len())
+    }
+}
+
+/// A process killed inside its write leaves part of a record with no line end, and the next record
+/// lands on the same line. The part was never acknowledged; the record after it was.
+fn parse(line: &[u8]) -> Option<AuditRecord> {
+    serde_json::from_slice(line).ok().or_else(|| {
+        let start = line.windows(RECORD_START.len()).rposition(|window| window == RECORD_START)?;
+        serde_json::from_slice(&line[start..]).ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use skillbox_model::Event;
+
+    use super::*;
+
+    fn numbered(number: u64) -> AuditRecord {
+        AuditRecord { skill_id: Some(number), detail: Some(r#"{"time":"#.to_owned()), ..AuditRecord::now(Event::Run) }
+    }
+
+    fn both_ways(log: &AuditLog) -> Vec<u64> {
+        let (mut forwards, mut backwards) = (Vec::new(), Vec::new());
+        log.read_from(0, |record| forwards.extend(record.skill_id)).unwrap();
+        log.read_backwards(|record| {
+            backwards.extend(record.skill_id);
+            ControlFlow::Continue(())
+        })
+        .unwrap();
+        backwards.reverse();
+        assert_eq!(forwards, backwards);
+        forwards
+    }
+
+    #[test]
+    fn records_read_the_same_in_both_directions_across_blocks() {
+        let dir = tempfile::tempdir().unwrap();
+        let log = AuditLog::open(&dir.path().join("audit")).unwrap();
+        (0..3000).for_each(|number| log.append(&numbered(number)).unwrap());
+        assert!(log.len().unwrap() > 3 * BLOCK_BYTES);
+        assert_eq!(both_ways(&log), (0..3000).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_record_torn_at_any_byte_costs_no_other_record() {
+        let torn = serde_json::to_vec(&numbered(99)).unwrap();
+        for length in 0..torn.len() {
+            let dir = tempfile::tempdir().unwrap();
+            let log = AuditLog::open(&dir.path().join("audit")).unwrap();
+            log.append(&numbered(1)).unwrap();
+            (&log.0).write_all(&torn[..length]).unwrap();
+            assert_eq!(both_ways(&log), [1]);
+            log.append(&numbered(2)).unwrap();
+            assert_eq!(both_ways(&log), [1, 2]);
+        }
+    }
+}

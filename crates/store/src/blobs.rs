@@ -1,0 +1,54 @@
+//! Skills' code, as files named by their digest.
+
+use std::path::PathBuf;
+
+use skillbox_model::{Code, Digest, Error, Result};
+
+use crate::disk;
+
+pub struct Blobs {
+    dir: PathBuf,
+}
+
+impl Blobs {
+    pub(crate) fn new(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    /// Stores `bytes` durably, so that a commit may then refer to them. This also mends a damaged copy.
+    pub fn put(&self, bytes: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(bytes);
+        if self.get(&digest).is_err() {
+            disk::write_atomically(&self.dir.join(digest.hex()), &[bytes])?;
+        }
+        Ok(digest)
+    }
+
+    /// Returns exactly the bytes that were stored, or a `storage` error.
+    pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
+        let path = self.dir.join(digest.hex());
+        let lost =
+            |cause: String| Error::new(Code::Storage, cause, "An admin can mend it by adding the same file again.");
+        let bytes = fs_err::read(&path).map_err(|cause| lost(format!("the skill's code is missing: {cause}")))?;
+        if Digest::of(&bytes) != *digest {
+            return Err(lost(format!("the skill's code in `{}` is damaged", path.display())));
+        }
+        Ok(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_blob_is_reported_and_mended_by_storing_it_again() {
+        let dir = tempfile::tempdir().unwrap();
+        let blobs = Blobs::new(dir.path().to_owned());
+        let digest = blobs.put(b"code").unwrap();
+        std::fs::write(dir.path().join(digest.hex()), b"c0de").unwrap();
+        assert_eq!(blobs.get(&digest).unwrap_err().code, Code::Storage);
+        blobs.put(b"code").unwrap();
+        assert_eq!(blobs.get(&digest).unwrap(), b"code");
+    }
+}

@@ -1,0 +1,61 @@
+//! Files that only their owner can read, and that appear whole or not at all.
+
+use std::fs::{DirBuilder, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use fs_err::os::unix::fs::OpenOptionsExt;
+use skillbox_model::{Error, Result};
+use tempfile::NamedTempFile;
+
+/// Creates a directory for its owner alone. An existing one is made private only while it is
+/// empty: one with other things in it is not ours to lock up, and our files are private anyway.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    let create = || -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        if std::fs::read_dir(path)?.next().is_none() {
+            // Refused where the directory is another user's, such as a mounted volume.
+            let _ = std::fs::set_permissions(path, Permissions::from_mode(0o700));
+        }
+        Ok(())
+    };
+    create().map_err(|cause| failed("create the directory", path, &cause))
+}
+
+/// Creates or replaces a file in one step, durably.
+pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    let mut draft = draft_beside(path)?;
+    let write = || {
+        parts.iter().try_for_each(|part| draft.write_all(part))?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        sync_parent(path)
+    };
+    write().map_err(|cause| failed("write", path, &cause))
+}
+
+/// A private temporary file that can be renamed to `path`.
+pub(crate) fn draft_beside(path: &Path) -> Result<NamedTempFile> {
+    create_private_dir(parent(path))?;
+    NamedTempFile::new_in(parent(path)).map_err(Error::storage)
+}
+
+pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
+    std::fs::File::open(parent(path))?.sync_all()
+}
+
+/// Options that open a file for reading, and create it privately if it is missing.
+pub(crate) fn private_file() -> fs_err::OpenOptions {
+    let mut options = fs_err::OpenOptions::new();
+    options.read(true).create(true).mode(0o600);
+    options
+}
+
+pub(crate) fn failed(action: &str, path: &Path, cause: &dyn std::fmt::Display) -> Error {
+    Error::storage(format!("cannot {action} `{}`: {cause}", path.display()))
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
