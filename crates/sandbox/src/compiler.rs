@@ -19,6 +19,10 @@ pub const COMPILER_ARGUMENT: &str = "__compile";
 /// The child's exit status when the input is at fault.
 const REJECTED: u8 = 65;
 
+/// How the allocator, wasmtime, and a thread that cannot get its stack each report the memory cap.
+const OUT_OF_MEMORY: [&str; 4] =
+    ["memory allocation of", "out of memory", "Cannot allocate memory", "ThreadPoolBuildError"];
+
 const REBUILD: &str = "Build it again with `skillbox build`, and check that the whole file was copied.";
 
 pub(crate) async fn compile(compiler: &Path, wasm: &[u8], limits: &Limits) -> Result<NativeCode> {
@@ -27,6 +31,8 @@ pub(crate) async fn compile(compiler: &Path, wasm: &[u8], limits: &Limits) -> Re
     let mut child = Command::new(compiler)
         .args([COMPILER_ARGUMENT, &limits.get(Limit::CompileMemory).to_string(), &time.as_secs().to_string()])
         .env_clear()
+        // By default mimalloc maps a gigabyte at start-up, and the cap would not see what is taken from that.
+        .env("MIMALLOC_ARENA_RESERVE", "32MiB")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -48,7 +54,7 @@ pub(crate) async fn compile(compiler: &Path, wasm: &[u8], limits: &Limits) -> Re
     let complaint = one_line(&excerpt(&String::from_utf8_lossy(&output.stderr), 500));
     let problem = match output.status.code() {
         Some(0) => return Ok(NativeCode(output.stdout)),
-        _ if complaint.contains("memory allocation") || complaint.contains("out of memory") => {
+        _ if OUT_OF_MEMORY.iter().any(|words| complaint.contains(words)) => {
             return Err(limits.exceeded(Limit::CompileMemory, "compiling it needed more than"));
         }
         Some(status) if status == i32::from(REJECTED) => format!("the component is damaged or cut short: {complaint}"),
@@ -84,10 +90,6 @@ pub fn compiler_main() -> ExitCode {
 fn compile_stdin() -> wasmtime::Result<()> {
     let argument = |index| std::env::args().nth(index).unwrap_or_default().parse::<u64>();
     let (bytes, seconds) = (argument(2)?, argument(3)?);
-    // Starts the compiler's threads, which must not be what runs into the cap.
-    let engine = engine::for_compiling()?;
-    engine.precompile_module(b"\0asm\x01\0\0\0")?;
-
     lower(Resource::Core, 0)?;
     // macOS does not enforce this limit, and refuses some values for it.
     if cfg!(target_os = "linux") {
@@ -99,7 +101,7 @@ fn compile_stdin() -> wasmtime::Result<()> {
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
     let mut stdout = std::io::stdout();
-    stdout.write_all(&engine.precompile_component(&wasm)?)?;
+    stdout.write_all(&engine::for_compiling()?.precompile_component(&wasm)?)?;
     Ok(stdout.flush()?)
 }
 

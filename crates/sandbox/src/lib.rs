@@ -28,6 +28,9 @@ use instance::{Instance, InstanceState};
 pub use program::Program;
 use ticker::Ticker;
 
+/// A definition is a constant. This is thousands of times what one takes, and runs out in a second.
+const DEFINITION_FUEL: u64 = 1_000_000_000;
+
 /// What stands behind a guest's imports during one run.
 pub trait Host: Send + Sync + 'static {
     /// Answers a call to the context API. An error goes to the guest, which carries on.
@@ -110,6 +113,7 @@ impl Sandbox {
 
     /// Asks a program for its definition, in an instance that has no host.
     pub async fn definition(&self, program: &Program, limits: &Limits) -> Result<String> {
+        let limits = &limits.with(Limit::Fuel, limits.get(Limit::Fuel).min(DEFINITION_FUEL));
         let deadline = Instant::now() + limits.time(Limit::Timeout);
         let _running = self.ticker.running();
         let read = async {

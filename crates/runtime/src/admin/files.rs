@@ -43,10 +43,10 @@ impl Admin {
             Some(program) => program,
             None => sandbox.compile(code.clone(), &limits).await?,
         };
-        let json = sandbox
-            .definition(&program, &limits)
-            .await
-            .map_err(|error| Error { code: Code::InvalidSkill, ..error }.about("its definition cannot be read"))?;
+        let json = sandbox.definition(&program, &limits).await.map_err(|error| {
+            let hint = "`definition` must return at once, and call nothing of the host's.";
+            Error::new(Code::InvalidSkill, format!("its definition cannot be read: {}", error.message), hint)
+        })?;
         let version = Version { kind, code: digest, definition: Definition::parse(&json)? };
         Ok(Checked { entry: Entry::unregistered(version, origin, shared_limits), code, program })
     }

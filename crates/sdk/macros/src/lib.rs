@@ -58,7 +58,10 @@ fn export(function: &ItemFn, name: &str, tags: &[LitStr]) -> Result<TokenStream>
                 quote!(__context.config()?)
             }
             _ => {
-                return Err(Error::new_spanned(parameter, "a skill takes at most its input, `&Context` and its config"));
+                return Err(Error::new_spanned(
+                    parameter,
+                    "a skill takes at most its input, `&Context` and its config",
+                ));
             }
         });
     }
