@@ -103,7 +103,9 @@ fn call(context: &Context, name: &str) -> Result<()> {
         "file" => context.post_file("data", "a.txt", ""),
         "config" => context.get_config::<String>("token").map(drop),
         "http" => context.http_get("http://service.invalid/").map(drop),
-        "http_all" => context.http_all(&[skillbox_sdk::HttpRequest::new("GET", "http://service.invalid/")])?.remove(0).map(drop),
+        "http_all" => {
+            context.http_all(&[skillbox_sdk::HttpRequest::new("GET", "http://service.invalid/")])?.remove(0).map(drop)
+        }
         "hosts" => context.get_hosts().map(drop),
         "shell" => context.run_on_host("localhost", "true").map(drop),
         "read_file" => context.read_file("localhost", "/notes.txt", 1, 1).map(drop),
