@@ -101,6 +101,7 @@ fn memory_is_stored_even_when_the_run_fails() {
     assert_eq!(home.invoke("unruly", &json!({"act": "remember_then_panic", "text": "panicked"}))["ok"], false);
     let spun = home.json(&["run", "unruly", "--timeout", "3s", "--input", r#"{"act": "spin"}"#]);
     assert_eq!(spun["error"]["code"], "timeout");
+    assert!(spun["usage"]["fuel"].as_u64().unwrap() > 10_000_000, "an interrupted loop's fuel counts");
     assert_eq!(home.invoke("unruly", &json!({"act": "keys"}))["output"], "panicked spun");
 }
 
@@ -169,6 +170,7 @@ fn a_write_only_setting_reaches_the_guest_and_nobody_else() {
         outputs.extend([home.run(arguments), home.run(&[arguments, &["--json"]].concat())]);
     }
     let mut seen: String = outputs.iter().flat_map(|output| [&*output.stdout, &*output.stderr]).collect();
+    seen += &mcp.call("unruly", &json!({"act": "leak_token"})).to_string();
     seen += &mcp.call("skill_status", &json!({"name": "unruly"})).to_string();
     seen += &std::fs::read_to_string(home.path("home/audit.jsonl")).unwrap();
     assert!(!seen.contains("canary") && seen.contains("********"), "{seen}");

@@ -66,6 +66,25 @@ fn invoke_skill_takes_its_arguments_as_clients_send_them() {
 }
 
 #[test]
+fn a_request_that_cannot_be_read_gets_an_error_and_the_session_goes_on() {
+    let home = Home::with(&["word_count"]);
+    let mut mcp = Mcp::start(&home);
+    let params =
+        |text: &str| format!(r#""method":"tools/call","params":{{"name":"word_count","arguments":{{"text":{text}}}}}"#);
+    let id_last = |text: &str| format!(r#"{{{},"jsonrpc":"2.0","id":"bad"}}"#, params(text));
+    for (line, words) in [
+        (id_last(r#""half an emoji: \ud83d""#), "cannot be read"),
+        (id_last(&("[".repeat(5000) + &"]".repeat(5000))), "recursion limit"),
+        (format!(r#"{{"jsonrpc":"2.0","id":"bad",{}}}"#, params(&format!(r#""{}""#, "x".repeat(65 << 20)))), "64 MiB"),
+    ] {
+        let reply = mcp.raw(&format!("not JSON at all\n\n{line}"), "bad");
+        assert!(reply["error"]["message"].as_str().unwrap().contains(words), "{reply}");
+        assert_eq!(mcp.invoke("word_count", &json!({"text": "a b"})), "2");
+    }
+    assert_eq!(mcp.unclaimed, [] as [Value; 0]);
+}
+
+#[test]
 fn messages_files_and_refusals_follow_the_output() {
     let home = Home::with(&["unruly"]);
     let mut mcp = Mcp::start(&home);

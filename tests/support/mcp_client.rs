@@ -89,6 +89,12 @@ impl Mcp {
         Some(reply["result"].take())
     }
 
+    /// Sends any line at all, and returns the whole reply that has this id.
+    pub fn raw(&mut self, line: &str, id: &str) -> Value {
+        self.write(&line);
+        self.receive(|message| message["id"] == id).unwrap()
+    }
+
     pub fn expect_announcement(&mut self) {
         self.receive(|message| message["method"] == "notifications/tools/list_changed").unwrap();
     }
@@ -103,7 +109,7 @@ impl Mcp {
         self.last_id
     }
 
-    fn write(&mut self, message: &Value) {
+    fn write(&mut self, message: &impl std::fmt::Display) {
         // A server that has died shows when its answer is read.
         let _ = self.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes());
     }

@@ -51,6 +51,17 @@ impl Config {
         self.values.iter().map(|(key, value)| (key.clone(), shown(key, value))).collect()
     }
 
+    /// As [`Config::mask`], for a file. One that is not UTF-8 text is left as it is.
+    pub fn mask_file(&self, data: &mut Vec<u8>) {
+        if !self.secrets.is_empty()
+            && let Ok(text) = str::from_utf8(data)
+        {
+            let mut text = text.to_owned();
+            self.mask(&mut text);
+            *data = text.into_bytes();
+        }
+    }
+
     /// Masks the secrets that a skill has let slip into `text`.
     pub fn mask(&self, text: &mut String) {
         for secret in &self.secrets {

@@ -91,8 +91,11 @@ impl Run<'_> {
             Outcome { result, messages: replies.messages, files: replies.files, denials, log: log.finish(), usage };
 
         // Masking comes before cutting, which could leave half a secret.
-        let captions = outcome.files.iter_mut().map(|file| &mut file.caption);
-        captions.chain(&mut outcome.messages).chain([&mut outcome.log]).for_each(|text| self.config.mask(text));
+        for file in &mut outcome.files {
+            self.config.mask(&mut file.caption);
+            self.config.mask_file(&mut file.data);
+        }
+        outcome.messages.iter_mut().chain([&mut outcome.log]).for_each(|text| self.config.mask(text));
         match &mut outcome.result {
             Ok(output) => {
                 self.config.mask(output);

@@ -1,6 +1,6 @@
 //! How wasmtime is set up.
 
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, OperatorCost, PoolingAllocationConfig};
 
 /// The pool's size. A slot is one memory and a few tables, which is what an ordinary skill needs.
 pub(crate) const SLOTS: u32 = 256;
@@ -37,9 +37,13 @@ pub(crate) fn for_compiling() -> wasmtime::Result<Engine> {
 
 /// Threads, garbage collection and component async are not compiled in at all.
 fn config() -> Config {
+    // An empty loop is one jump, which takes as long as a dozen other instructions. At their price
+    // it would outlast the deadline, where other code runs out of fuel in half a minute.
+    let prices = OperatorCost { Br: 12, ..OperatorCost::new() };
     let mut config = Config::new();
     config
         .consume_fuel(true)
+        .operator_cost(prices)
         .epoch_interruption(true)
         .wasm_memory64(false)
         .wasm_backtrace_max_frames(None)

@@ -15,6 +15,9 @@ use crate::{Failure, Host, Program, failure};
 /// A guest yields its thread after this many epoch ticks. With one, a quick call that happened to
 /// start just before a tick would yield too.
 const TICKS_PER_TURN: u64 = 2;
+/// A loop keeps its fuel count in a register, so without a stop now and then, a run that is
+/// interrupted would seem to have used none.
+const FUEL_BETWEEN_READINGS: u64 = 50_000_000;
 const MAX_HANDLES: usize = 4096;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
@@ -57,6 +60,7 @@ impl<'a> Instance<'a> {
         // One call may hand the host as much as the guest can hold, but no multiple of it.
         store.set_hostcall_fuel(limits.size(Limit::Memory));
         store.set_fuel(limits.get(Limit::Fuel)).expect("the engine meters fuel");
+        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_READINGS)).expect("the engine meters fuel");
         store.epoch_deadline_callback(move |_| {
             if Instant::now() >= deadline {
                 return Ok(UpdateDeadline::Interrupt);

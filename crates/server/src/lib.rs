@@ -1,5 +1,6 @@
 //! Serves a skillbox session over MCP. It only translates: what an operation does is the runtime's.
 
+mod lines;
 mod mcp;
 mod stdio;
 

@@ -6,28 +6,18 @@ use std::os::unix::fs::FileTypeExt;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use skillbox_model::text::excerpt;
 use skillbox_model::{Code, Error, Result};
 use skillbox_runtime::CancellationToken;
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::UnixStream;
 
 use crate::McpServer;
-
-/// Room for the largest input that an admin can allow. A longer line is refused without being kept.
-const MAX_LINE_BYTES: usize = 64 << 20;
-/// A pipe's worth, so that a large message takes few reads.
-const READ_BYTES: usize = 64 << 10;
-
-type Reader = Box<dyn AsyncRead + Send + Unpin>;
-type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+use crate::lines::{Lines, Reader, Writer};
 
 /// Serves until the client closes stdin or `stop` is cancelled. Runs still going are then cancelled.
 pub async fn serve_stdio(server: McpServer, stop: CancellationToken) -> Result<()> {
     let (reader, writer) = streams();
-    let transport = AsyncRwTransport::new_server(BufReader::with_capacity(READ_BYTES, reader), writer);
-    match server.serve_with_ct(transport.with_max_line_length(MAX_LINE_BYTES), stop).await {
+    match server.serve_with_ct(Lines::new(reader, writer), stop).await {
         Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
         Err(cause) => Err(Error::new(

@@ -66,6 +66,7 @@ fn unruly(input: Input, context: &Context, config: Config) -> Result<String> {
             let token = config.token.unwrap_or_default();
             context.log(&token);
             context.post_message(&token)?;
+            context.post_file(&token, "token.txt", &token)?;
             if n > 0 { panic!("{token}") } else { format!("{} characters: {token}", token.len()) }
         }
         "plant" => plant(n as u8),
