@@ -38,7 +38,7 @@ pub(crate) enum Target {
 pub(crate) async fn invoke(core: &Arc<Core>, agent: AgentName, target: Target, mut request: Request) -> Outcome {
     let cancel = request.cancel.take().map_or_else(CancellationToken::new, |outer| outer.child_token());
     let on_drop = cancel.clone().drop_guard();
-    let outcome = core.workers.run(pipeline(core.clone(), agent, target, request, cancel)).await;
+    let outcome = core.workers.run(Box::pin(pipeline(core.clone(), agent, target, request, cancel))).await;
     on_drop.disarm();
     outcome.unwrap_or_else(Outcome::from)
 }

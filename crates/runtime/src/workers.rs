@@ -5,6 +5,7 @@
 //! spins therefore leaves the caller's thread after one turn, and long runs use every core.
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 
@@ -25,9 +26,8 @@ impl Workers {
     /// Runs `work` to its end, even if the returned future is dropped after its first poll.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
-        work: impl Future<Output = Result<T>> + Send + 'static,
+        mut work: Pin<Box<impl Future<Output = Result<T>> + Send + 'static>>,
     ) -> Result<T> {
-        let mut work = Box::pin(work);
         if let Poll::Ready(result) = poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
             return result;
         }

@@ -12,7 +12,7 @@ mod program;
 mod ticker;
 
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -120,7 +120,7 @@ impl Sandbox {
             let _slots = program.reserve(&self.slots).await?;
             Instance::new(&self.engine, None, limits, deadline).definition(program).await
         };
-        until(deadline, limits, std::future::pending(), read).await
+        until(deadline, limits, std::future::pending(), pin!(read)).await
     }
 
     /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
@@ -131,11 +131,15 @@ impl Sandbox {
         // Declared in this order so that the instance is dropped before its slots are given away.
         let mut slots = None;
         let mut instance = Instance::new(&self.engine, Some(host), limits, deadline);
-        let run = async {
-            slots = Some(program.reserve(&self.slots).await?);
-            instance.execute(program, input).await
+        let ended = {
+            // Pinned where it is made: this future is large, and copying it shows in a quick call.
+            let run = pin!(async {
+                slots = Some(program.reserve(&self.slots).await?);
+                instance.execute(program, input).await
+            });
+            until(deadline, limits, cancelled, run).await
         };
-        let result = until(deadline, limits, cancelled, run).await.unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
+        let result = ended.unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
         Finished { result, fuel: instance.fuel_used(), memory_bytes: instance.memory_bytes() }
     }
 }
@@ -146,7 +150,7 @@ async fn until<T>(
     deadline: Instant,
     limits: &Limits,
     cancelled: impl Future<Output = ()>,
-    work: impl Future<Output = Result<T>>,
+    work: Pin<&mut impl Future<Output = Result<T>>>,
 ) -> Result<T> {
     tokio::select! {
         biased;
