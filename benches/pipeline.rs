@@ -1,109 +1,84 @@
-//! What skillbox's pipeline adds to the least that a fresh instance can cost.
-//!
-//! Both sides call the `word_count` example, in this process, in alternating rounds. The bare side
-//! is pooled and pre-linked with the same tuning, fuel and epochs, and does nothing else.
+//! What skillbox adds to the least that wasmtime can cost: for a whole invocation, and for a host call.
+//! Both sides run the same guest, in this process, in alternating rounds.
 
-use std::path::Path;
-use std::process::Command;
+mod bare;
+#[path = "../tests/support/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use skillbox_runtime::{Allocation, Options, OtherOrigin, Request, Runtime, Session};
-use wasmtime::component::{Component, Linker, ResourceTable};
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use skillbox_runtime::{Allocation, Options, Request, Runtime, Session};
+
+use bare::Bare;
+use support::{Home, SKILLBOX, guests};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SKILLBOX: &str = env!("CARGO_BIN_EXE_skillbox");
 const ROUNDS: usize = 30;
-const TARGET: f64 = 2.0;
+const INVOCATION_TARGET: f64 = 2.0;
+const HOST_CALL_TARGET: f64 = 5.0;
+const HOST_CALLS: u32 = 50_000;
 
-wasmtime::component::bindgen!({ path: "../../wit", world: "skill" });
-
-struct BareState(WasiCtx, ResourceTable);
-
-impl WasiView for BareState {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.0, table: &mut self.1 }
+/// The median time of each side, in microseconds.
+async fn race(
+    session: &Session,
+    skill: &str,
+    input: &serde_json::Value,
+    answer: &str,
+    calls_per_round: usize,
+) -> wasmtime::Result<[f64; 2]> {
+    let (bare, text) = (Bare::new(guests::path(skill).as_ref())?, input.to_string());
+    let mut times: [Vec<Duration>; 2] = Default::default();
+    for _ in 0..ROUNDS {
+        for _ in 0..calls_per_round {
+            let began = Instant::now();
+            let output = bare.call(&text)?;
+            times[0].push(began.elapsed());
+            assert_eq!(output, answer);
+        }
+        for _ in 0..calls_per_round {
+            let request = Request::new(input.clone());
+            let began = Instant::now();
+            let outcome = session.invoke(skill, request).await;
+            times[1].push(began.elapsed());
+            assert_eq!(outcome.result.as_deref(), Ok(answer));
+        }
     }
+    Ok(times.map(|mut times| {
+        times.sort_unstable();
+        times[times.len() / 2].as_secs_f64() * 1e6
+    }))
 }
 
-struct Bare(SkillPre<BareState>);
-
-impl Bare {
-    fn new(wasm: &Path) -> wasmtime::Result<Self> {
-        let mut pool = PoolingAllocationConfig::new();
-        let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 2 << 20 } else { 64 << 10 };
-        pool.linear_memory_keep_resident(resident).table_keep_resident(resident).pagemap_scan(Enabled::Auto);
-        let engine = Engine::new(Config::new().consume_fuel(true).epoch_interruption(true).allocation_strategy(pool))?;
-        let mut linker = Linker::new(&engine);
-        wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
-        Ok(Self(SkillPre::new(linker.instantiate_pre(&Component::from_file(&engine, wasm)?)?)?))
-    }
-
-    fn time(&self, input: &str, answer: &str) -> wasmtime::Result<Duration> {
-        let began = Instant::now();
-        let mut store = Store::new(self.0.engine(), BareState(WasiCtx::default(), ResourceTable::new()));
-        store.set_fuel(u64::MAX)?;
-        store.set_epoch_deadline(1);
-        let output = self.0.instantiate(&mut store)?.skillbox_skill_guest().call_execute(&mut store, input)?;
-        drop(store);
-        let took = began.elapsed();
-        assert_eq!(output.ok().as_deref(), Some(answer));
-        Ok(took)
-    }
-}
-
-async fn time_pipeline(session: &Session, request: Request, answer: &str) -> Duration {
-    let began = Instant::now();
-    let outcome = session.invoke("word_count", request).await;
-    let took = began.elapsed();
-    assert_eq!(outcome.result.as_deref(), Ok(answer));
-    took
-}
-
-fn median_micros(mut times: Vec<Duration>) -> f64 {
-    times.sort_unstable();
-    times[times.len() / 2].as_secs_f64() * 1e6
+/// Prints a row, and says whether it meets its target.
+fn report(label: &str, [bare, ours]: [f64; 2], target: f64) -> bool {
+    println!("{label:40}{bare:>12.3}{ours:>12.3}{:>7.2}x  (target {target}x)", ours / bare);
+    ours / bare <= target
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> wasmtime::Result<()> {
-    let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let (home, cache) = (scratch.path().join("home"), scratch.path().join("cache"));
-    let built = Command::new(SKILLBOX)
-        .args(["build", concat!(env!("CARGO_MANIFEST_DIR"), "/../../skills-examples/word_count")])
-        .envs([("SKILLBOX_HOME", &home), ("SKILLBOX_CACHE", &cache)])
-        .stderr(std::process::Stdio::inherit())
-        .output()?;
-    let wasm = Path::new(str::from_utf8(&built.stdout)?.trim_end());
-
-    let runtime = Runtime::open(Options { home, cache, compiler: SKILLBOX.into() })?;
+    let home = Home::with(&["word_count", "unruly"]);
+    home.ok(&["limits", "unruly", "host_calls=1_000_000"]);
+    home.ok(&["grant", "unruly", "shell:localhost:true"]);
+    let runtime =
+        Runtime::open(Options { home: home.path("home"), cache: home.cache.clone(), compiler: SKILLBOX.into() })?;
     assert_eq!(runtime.allocation()?, Allocation::Pooled);
-    runtime.admin().add(runtime.admin().check(wasm).await?, None, OtherOrigin::Refuse)?;
-    let (session, bare) = (runtime.session("bench".parse()?), Bare::new(wasm)?);
+    let (session, mut all_met) = (runtime.session("bench".parse()?), true);
 
-    println!("{:>8} {:>10} {:>12} {:>7}", "words", "bare µs", "pipeline µs", "ratio");
-    let mut worst: f64 = 0.0;
+    println!("{:40}{:>12}{:>12}{:>8}", "microseconds", "bare", "skillbox", "ratio");
     for (words, calls_per_round) in [(8, 1000), (500, 500), (20_000, 30), (600_000, 1)] {
-        let input =
-            json!({"text": (0..words).map(|word| format!("w{:03}", word % 1000)).collect::<Vec<_>>().join(" ")});
-        let (text, answer) = (input.to_string(), words.to_string());
-        let (mut bare_times, mut pipeline_times) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
-            for _ in 0..calls_per_round {
-                bare_times.push(bare.time(&text, &answer)?);
-            }
-            for _ in 0..calls_per_round {
-                pipeline_times.push(time_pipeline(&session, Request::new(input.clone()), &answer).await);
-            }
-        }
-        let (bare, pipeline) = (median_micros(bare_times), median_micros(pipeline_times));
-        println!("{words:>8} {bare:>10.1} {pipeline:>12.1} {:>6.2}x", pipeline / bare);
-        worst = worst.max(pipeline / bare);
+        let text = (0..words).map(|word| format!("w{:03}", word % 1000)).collect::<Vec<_>>().join(" ");
+        let times = race(&session, "word_count", &json!({"text": text}), &words.to_string(), calls_per_round).await?;
+        all_met &= report(&format!("invocation, {words} words"), times, INVOCATION_TARGET);
     }
-    wasmtime::ensure!(worst <= TARGET, "the pipeline took {worst:.2}x the bare call; the target is {TARGET}x");
+    for (call, label) in [("config", "host call: config.get"), ("hosts", "host call: hosts.aliases, by permission")] {
+        let times = race(&session, "unruly", &json!({"act": "call", "text": call, "n": HOST_CALLS}), "done", 1).await?;
+        all_met &= report(label, times.map(|time| time / f64::from(HOST_CALLS)), HOST_CALL_TARGET);
+    }
+    wasmtime::ensure!(all_met, "a target was missed");
     Ok(())
 }

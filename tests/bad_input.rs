@@ -89,7 +89,7 @@ fn bad_input_names_its_cause_and_the_skill_does_not_run() {
     run("word_count", "[]").failed(1, "invalid_input", "is not of type \"object\"");
     run("word_count", "{text: 1}").failed(1, "invalid_input", "line 1 column 2");
     run("word_count", &"[".repeat(100_000)).failed(1, "invalid_input", "recursion limit");
-    run("word_count", "@missing.json").failed(1, "invalid_input", "missing.json");
+    run("word_count", "@missing.json").failed(1, "not_found", "missing.json");
     run("word_count", "@/dev/zero").failed(1, "invalid_input", "larger than");
     home.file("latin1.json", b"{\"text\": \"caf\xe9\"}");
     run("word_count", "@latin1.json").failed(1, "invalid_input", "not UTF-8");

@@ -8,18 +8,14 @@ use crate::support::{Home, Mcp, guests, text_of};
 fn each_counted_quota_refuses_the_calls_past_it_and_the_run_goes_on() {
     let home = Home::with(&["unruly"]);
     // The guest reads its config as it starts, which is one of the 10,000.
-    for (call, allowed, usage, total, is_offered) in [
-        ("message", 10, "messages_sent", 10, true),
-        ("file", 10, "files_sent", 10, true),
-        ("config", 9_999, "host_calls", 10_000, true),
-        ("http", 20, "http_requests", 20, false),
-        ("http_all", 20, "http_requests", 20, false),
-        ("tool", 50, "tool_calls", 50, false),
-        ("shell", 50, "shell_commands", 50, false),
+    for (call, allowed, usage, total) in [
+        ("message", 10, "messages_sent", 10),
+        ("file", 10, "files_sent", 10),
+        ("config", 9_999, "host_calls", 10_000),
+        ("tool", 50, "tool_calls", 50),
     ] {
         let outcome = home.invoke("unruly", &json!({"act": "repeat", "text": call, "n": allowed + 3}));
-        let unavailable = if is_offered { 0 } else { allowed };
-        assert_eq!(outcome["output"], format!("3 over quota, {unavailable} unavailable"), "{call}");
+        assert_eq!(outcome["output"], "3 over quota", "{call}");
         assert_eq!(outcome["usage"][usage], total, "{call}");
         let denial = outcome["denials"].as_array().unwrap().last().unwrap();
         assert_eq!((&denial["code"], &denial["count"]), (&json!("quota_exceeded"), &json!(3)), "{call}");
@@ -49,26 +45,23 @@ fn each_size_limit_admits_its_size_and_refuses_a_byte_more() {
 }
 
 #[test]
-fn every_capability_that_is_not_offered_answers_unavailable() {
+fn a_last_print_without_a_line_end_is_logged() {
+    assert_eq!(Home::with(&["unruly"]).invoke("unruly", &json!({"act": "print_unfinished", "text": "x"}))["log"], "x");
+}
+
+#[test]
+fn a_slow_call_is_not_starved_by_quick_ones_in_another_server() {
     let home = Home::with(&["unruly"]);
-    let mut mcp = Mcp::start(&home);
-    for (call, name) in [
-        ("http", "http.send"),
-        ("hosts", "hosts.aliases"),
-        ("shell", "hosts.run"),
-        ("read_file", "files.read"),
-        ("tool", "tools.execute"),
-        ("search_knowledge", "knowledge.search"),
-        ("ingest", "knowledge.ingest"),
-        ("history", "history.search"),
-        ("schedule", "schedule.create"),
-        ("schedules", "schedule.all"),
-        ("reschedule", "schedule.update"),
-        ("unschedule", "schedule.delete"),
-    ] {
-        let error = mcp.invoke("unruly", &json!({"act": "call", "text": call}));
-        assert!(error.starts_with(&format!("error[unavailable]: `{name}`")), "{error}");
-    }
+    let (mut slow, mut quick) = (Mcp::start(&home), Mcp::start(&home));
+    let (last, quick_calls) = std::thread::scope(|scope| {
+        let slow = scope.spawn(|| slow.invoke("unruly", &json!({"act": "count", "n": 500})));
+        let counts =
+            std::iter::from_fn(|| (!slow.is_finished()).then(|| quick.invoke("unruly", &json!({"act": "count"}))));
+        let quick_calls = counts.count();
+        (slow.join().unwrap(), quick_calls)
+    });
+    assert!(last.parse::<usize>().unwrap() > 1, "the quick calls must have got in its way");
+    assert_eq!(home.json(&["memory", "unruly"]), json!({"count": quick_calls + 1}));
 }
 
 #[test]
@@ -77,7 +70,7 @@ fn a_guest_cannot_pose_as_the_host() {
     let code =
         |claimed: &str| home.invoke("unruly", &json!({"act": "fail_as", "text": claimed}))["error"]["code"].clone();
     assert_eq!(code("invalid_input"), "invalid_input");
-    for claimed in ["storage", "quota_exceeded", "disabled", "made_up"] {
+    for claimed in ["storage", "quota_exceeded", "denied", "made_up"] {
         assert_eq!(code(claimed), "skill_failed");
     }
 }
@@ -150,12 +143,15 @@ fn sent_files_are_saved_without_overwriting() {
 
 #[test]
 fn a_write_only_setting_reaches_the_guest_and_nobody_else() {
-    const SECRET: &str = "canary-4f9a17";
+    const SECRET: &str = "canary-4f\n917";
     let home = Home::with(&["unruly"]);
     let mut mcp = Mcp::start(&home);
     let mut outputs =
         vec![home.run_with_stdin(&["config", "unruly", "--stdin", "token"], format!("{SECRET}\n").as_bytes())];
     assert_eq!(mcp.invoke("unruly", &json!({"act": "leak_token"})), "13 characters: ********");
+
+    outputs.push(home.run(&["run", "unruly", "--input", r#"{"act": "leak_token", "n": 1}"#]));
+    home.ok(&["config", "unruly", "token=canary-on-one-line"]);
 
     let too_short = home.run(&["config", "unruly", "token=canary"]);
     too_short.failed(1, "invalid_config", "`token`");

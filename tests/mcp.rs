@@ -74,6 +74,7 @@ fn a_request_that_cannot_be_read_gets_an_error_and_the_session_goes_on() {
     let id_last = |text: &str| format!(r#"{{{},"jsonrpc":"2.0","id":"bad"}}"#, params(text));
     for (line, words) in [
         (id_last(r#""half an emoji: \ud83d""#), "cannot be read"),
+        (format!("[{}]", id_last("\"a\"")), "not a batch"),
         (id_last(&("[".repeat(5000) + &"]".repeat(5000))), "recursion limit"),
         (format!(r#"{{"jsonrpc":"2.0","id":"bad",{}}}"#, params(&format!(r#""{}""#, "x".repeat(65 << 20)))), "64 MiB"),
     ] {
@@ -91,7 +92,7 @@ fn messages_files_and_refusals_follow_the_output() {
     let mut content = |input: Value| mcp.call("unruly", &input)["content"].take();
 
     let flood = content(json!({"act": "repeat", "text": "message", "n": 12}));
-    assert_eq!((&flood[0]["text"], &flood[10]["text"]), (&json!("2 over quota, 0 unavailable"), &json!("hello")));
+    assert_eq!((&flood[0]["text"], &flood[10]["text"]), (&json!("2 over quota"), &json!("hello")));
     assert!(flood[11]["text"].as_str().unwrap().starts_with("refused[quota_exceeded]: 2 × `reply.post-message`"));
 
     assert_eq!(

@@ -55,6 +55,12 @@ fn deep_recursion_fails_on_either_of_a_guests_stacks() {
 #[test]
 fn a_panic_gives_its_message_even_after_the_log_is_full() {
     ends_with(&[], &json!({"act": "panic", "n": 10_000, "text": "the reason"}), "skill_failed", "the reason");
+    ends_with(
+        &[],
+        &json!({"act": "panic", "text": format!("the reason{}", " and more".repeat(9000))}),
+        "skill_failed",
+        "the reason",
+    );
 }
 
 #[test]

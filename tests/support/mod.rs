@@ -2,14 +2,16 @@
 
 pub mod guests;
 mod mcp_client;
+pub mod sshd;
 pub mod wat_skill;
+pub mod web_server;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use mcp_client::{Mcp, text_of};
 
@@ -102,6 +104,60 @@ impl Home {
     pub fn invoke(&self, skill: &str, input: &Value) -> Value {
         self.json(&["run", skill, "--input", &input.to_string()])
     }
+}
+
+/// For the `relay` guest, which makes the calls that it is told to and reports each answer.
+impl Home {
+    pub fn granting<S: AsRef<str>>(permissions: &[S]) -> Self {
+        let home = Self::with(&["relay"]);
+        home.ok(&[&["grant", "relay"][..], &permissions.iter().map(AsRef::as_ref).collect::<Vec<_>>()].concat());
+        home
+    }
+
+    /// Each step's answer: its value, or `{"error": CODE, "message": ..., "hint": ...}`.
+    #[track_caller]
+    pub fn steps(&self, steps: &[Value]) -> Vec<Value> {
+        let outcome = self.invoke("relay", &json!({"steps": steps}));
+        serde_json::from_str(outcome["output"].as_str().unwrap_or_else(|| panic!("{outcome}"))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn step(&self, step: Value) -> Value {
+        self.steps(&[step]).remove(0)
+    }
+
+    /// The text that a tool returns.
+    #[track_caller]
+    pub fn tool(&self, name: &str, input: &Value) -> String {
+        let answer = self.step(json!(["tool", name, input]));
+        answer.as_str().unwrap_or_else(|| panic!("{answer}")).to_owned()
+    }
+}
+
+/// Checks that a step failed with this code, and with `words` in its message or hint.
+#[track_caller]
+pub fn refused(answer: &Value, code: &str, words: &str) {
+    assert!(answer["error"] == code && answer.to_string().contains(words), "not {code} with {words:?}: {answer}");
+}
+
+/// A program that some tests need. Without it they are skipped, except in CI.
+pub fn program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin";
+    let found = std::env::split_paths(&path).map(|dir| dir.join(name)).find(|file| file.is_file());
+    if found.is_none() {
+        assert!(std::env::var_os("CI").is_none(), "`{name}` is not installed");
+        // Straight to stderr, which the test runner would otherwise hide.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = writeln!(std::io::stderr(), "skipped {test}: `{name}` is not installed");
+    }
+    found
+}
+
+/// Whether the process whose id is in this file is still running.
+pub fn is_running(pid_file: &Path) -> bool {
+    let pid = std::fs::read_to_string(pid_file).unwrap();
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    !state.is_empty() && !state.contains(&b'Z')
 }
 
 impl Output {

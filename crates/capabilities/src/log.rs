@@ -2,10 +2,12 @@
 
 use skillbox_model::{Limit, Limits, Result};
 
+/// Kept beyond the cap until the end, so that a secret which straddles it is masked whole.
+const MARGIN_BYTES: usize = 16 << 10;
+
 #[derive(Default)]
 pub struct Log {
     bytes: Vec<u8>,
-    is_cut: bool,
 }
 
 impl Log {
@@ -16,19 +18,26 @@ impl Log {
         }
         self.print(message.as_bytes(), limits);
         self.print(b"\n", limits);
-        if self.is_cut { Err(limits.exceeded(Limit::LogSize, "the log has reached")) } else { Ok(()) }
+        if self.is_over(limits) { Err(limits.exceeded(Limit::LogSize, "the log has reached")) } else { Ok(()) }
     }
 
     /// Adds raw stdout or stderr. This never fails, because `println!` panics when it does.
     pub fn print(&mut self, bytes: &[u8], limits: &Limits) {
-        let room = limits.size(Limit::LogSize).saturating_sub(self.bytes.len());
-        self.is_cut |= bytes.len() > room;
+        let room = (limits.size(Limit::LogSize) + MARGIN_BYTES).saturating_sub(self.bytes.len());
         self.bytes.extend_from_slice(&bytes[..bytes.len().min(room)]);
     }
 
-    pub fn finish(self) -> String {
-        let text = String::from_utf8_lossy(&self.bytes);
-        if self.is_cut { format!("{text}\n... [log truncated at {} bytes]\n", self.bytes.len()) } else { text.into() }
+    pub fn finish(self, limits: &Limits, mask: impl FnOnce(&mut String)) -> String {
+        let (mut text, cap) = (String::from_utf8_lossy(&self.bytes).into_owned(), limits.size(Limit::LogSize));
+        mask(&mut text);
+        if self.is_over(limits) {
+            return format!("{}\n... [log truncated at {cap} bytes]\n", &text[..text.floor_char_boundary(cap)]);
+        }
+        text
+    }
+
+    fn is_over(&self, limits: &Limits) -> bool {
+        self.bytes.len() > limits.size(Limit::LogSize)
     }
 }
 
@@ -43,14 +52,15 @@ mod tests {
         let (mut log, limits) = (Log::default(), Limits::default());
         log.print(b"printed", &limits);
         log.write("logged", &limits).unwrap();
-        assert_eq!(log.finish(), "printed\nlogged\n");
+        assert_eq!(log.finish(&limits, |_| {}), "printed\nlogged\n");
     }
 
     #[test]
-    fn a_full_log_keeps_its_start_and_says_so() {
+    fn a_full_log_is_masked_then_cut_and_says_so() {
         let (mut log, limits) = (Log::default(), Limits::default().with(Limit::LogSize, 4));
         log.print(b"abcdef", &limits);
         assert_eq!(log.write("more", &limits).unwrap_err().code, Code::QuotaExceeded);
-        assert_eq!(log.finish(), "abcd\n... [log truncated at 4 bytes]\n");
+        let mask = |text: &mut String| *text = text.replace("cdef", "****");
+        assert_eq!(log.finish(&limits, mask), "ab**\n... [log truncated at 4 bytes]\n");
     }
 }

@@ -23,6 +23,15 @@ impl MemoryOwner {
         Self(format!("{skill_id}/{agent}/"))
     }
 
+    /// The one memory that every agent's skills share.
+    pub fn shared() -> Self {
+        Self("shared/".to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     fn value(&self, snapshot: &Snapshot, key: &str) -> Result<Option<String>> {
         snapshot.get_text(Table::Memory, &format!("{}{key}", self.0))
     }
@@ -45,6 +54,7 @@ pub enum Saved {
 }
 
 /// One run's view of its memory.
+#[derive(Clone)]
 pub struct Memory {
     /// Without a store, memory starts empty and lasts for the run.
     store: Option<Arc<Store>>,
@@ -115,15 +125,34 @@ impl Memory {
         self.store.is_some() && (reads > 1 || !self.written.is_empty())
     }
 
+    pub fn has_writes(&self) -> bool {
+        !self.written.is_empty()
+    }
+
+    /// Whether what the run does from here on may rest on what is stored.
+    pub fn is_touched(&self) -> bool {
+        self.store.is_some() && (self.has_writes() || !self.read.is_empty() || self.listed.is_some())
+    }
+
+    /// Whether a commit at this moment would go through.
+    pub async fn check(&self, limits: Limits) -> Result<Saved> {
+        let draft = self.clone();
+        Ok(self
+            .query(move |_, snapshot| draft.size_if_current(snapshot, &limits))
+            .await?
+            .map_or(Saved::Outdated, |_| Saved::Yes))
+    }
+
     /// Stores the run's writes durably, unless they rest on something that has changed.
     pub async fn commit(mut self, limits: Limits) -> Result<Saved> {
         let Some(store) = self.store.take() else { return Ok(Saved::Yes) };
         blocking(move || {
-            if self.written.is_empty() {
-                store.state.read(|snapshot| self.compare_with(snapshot))
+            let size = if self.has_writes() {
+                store.state.write(|transaction| self.apply(transaction, &limits))?
             } else {
-                store.state.write(|transaction| self.apply(transaction, &limits))
-            }
+                store.state.read(|snapshot| self.size_if_current(snapshot, &limits))?
+            };
+            Ok(size.map_or(Saved::Outdated, |_| Saved::Yes))
         })
         .await
     }
@@ -150,34 +179,33 @@ impl Memory {
         blocking(move || store.state.read(|snapshot| query(&owner, snapshot))).await
     }
 
-    fn compare_with(&self, snapshot: &Snapshot) -> Result<Saved> {
+    /// The size that a commit would leave, or `None` if the draft is out of date.
+    fn size_if_current(&self, snapshot: &Snapshot, limits: &Limits) -> Result<Option<usize>> {
         for (key, seen) in &self.read {
             if self.owner.value(snapshot, key)? != *seen {
-                return Ok(Saved::Outdated);
+                return Ok(None);
             }
         }
-        match &self.listed {
-            Some(listed) if self.owner.keys(snapshot)? != *listed => Ok(Saved::Outdated),
-            _ => Ok(Saved::Yes),
+        if self.listed.is_some() && self.listed != Some(self.owner.keys(snapshot)?) {
+            return Ok(None);
         }
-    }
-
-    fn apply(&self, transaction: &mut Transaction, limits: &Limits) -> Result<Saved> {
-        let before = self.owner.size(transaction)?;
+        let before = self.owner.size(snapshot)?;
         let mut after = before;
         for (key, value) in &self.written {
             after += size_of_entry(key, value.as_deref());
-            after = after.saturating_sub(size_of_entry(key, self.owner.value(transaction, key)?.as_deref()));
+            after = after.saturating_sub(size_of_entry(key, self.owner.value(snapshot, key)?.as_deref()));
         }
         // If another run took the room, the next attempt learns that from `remember`.
-        if outgrows(before, after, limits) || self.compare_with(transaction)? == Saved::Outdated {
-            return Ok(Saved::Outdated);
-        }
+        Ok((!outgrows(before, after, limits)).then_some(after))
+    }
+
+    fn apply(&self, transaction: &mut Transaction, limits: &Limits) -> Result<Option<usize>> {
+        let Some(size) = self.size_if_current(transaction, limits)? else { return Ok(None) };
         for (key, value) in &self.written {
             transaction.set_text(Table::Memory, &format!("{}{key}", self.owner.0), value.as_deref())?;
         }
-        transaction.put(Table::MemorySizes, &self.owner.0, &after)?;
-        Ok(Saved::Yes)
+        transaction.put(Table::MemorySizes, &self.owner.0, &size)?;
+        Ok(Some(size))
     }
 }
 

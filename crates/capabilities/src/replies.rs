@@ -1,7 +1,7 @@
 //! Messages and files for the caller, held until the run ends.
 
 use skillbox_model::text::is_control;
-use skillbox_model::{Code, Error, Limit, Limits, PostedFile, Result};
+use skillbox_model::{Error, Limit, Limits, Post, PostedFile, Result};
 
 const MAX_FILENAME_BYTES: usize = 255;
 
@@ -12,31 +12,35 @@ pub struct Replies {
 }
 
 impl Replies {
-    pub fn post_message(&mut self, text: String, limits: &Limits) -> Result<()> {
-        check_size("the message", text.len(), Limit::MessageSize, limits)?;
-        self.messages.push(text);
-        Ok(())
-    }
-
-    pub fn post_file(&mut self, file: PostedFile, limits: &Limits) -> Result<()> {
-        check_size("the file", file.data.len(), Limit::FileSize, limits)?;
-        check_size("the caption", file.caption.len(), Limit::MessageSize, limits)?;
-        // Callers save files under these names, so none may lead elsewhere or hide, as `.bashrc` would.
-        let name = &file.filename;
-        if name.is_empty()
-            || name.len() > MAX_FILENAME_BYTES
-            || name.starts_with('.')
-            || name.contains(|c| c == '/' || c == '\\' || is_control(c))
-        {
-            return Err(Error::new(
-                Code::InvalidInput,
-                "the file's name is not a plain name",
-                "Use a name like `report.csv`: up to 255 bytes, with no folder, leading dot or control character.",
-            ));
+    pub fn add(&mut self, post: Post) {
+        match post {
+            Post::Message(text) => self.messages.push(text),
+            Post::File(file) => self.files.push(file),
         }
-        self.files.push(file);
-        Ok(())
     }
+}
+
+/// Checks a post, wherever it is going.
+pub fn check(post: &Post, limits: &Limits) -> Result<()> {
+    let file = match post {
+        Post::Message(text) => return check_size("the message", text.len(), Limit::MessageSize, limits),
+        Post::File(file) => file,
+    };
+    check_size("the file", file.data.len(), Limit::FileSize, limits)?;
+    check_size("the caption", file.caption.len(), Limit::MessageSize, limits)?;
+    // Callers save files under these names, so none may lead elsewhere or hide, as `.bashrc` would.
+    let name = &file.filename;
+    if name.is_empty()
+        || name.len() > MAX_FILENAME_BYTES
+        || name.starts_with('.')
+        || name.contains(|c| matches!(c, '/' | '\\' | '"') || is_control(c))
+    {
+        return Err(Error::invalid_input(
+            "the name of the file to send is not a plain name",
+            "Use one like `report.csv`: up to 255 bytes, with no folder, leading dot, quote or control character.",
+        ));
+    }
+    Ok(())
 }
 
 fn check_size(what: &str, size: usize, limit: Limit, limits: &Limits) -> Result<()> {
@@ -45,28 +49,27 @@ fn check_size(what: &str, size: usize, limit: Limit, limits: &Limits) -> Result<
 
 #[cfg(test)]
 mod tests {
+    use skillbox_model::Code;
+
     use super::*;
 
-    fn file(filename: &str, size: usize) -> PostedFile {
-        PostedFile { filename: filename.to_owned(), caption: String::new(), data: vec![0; size] }
+    fn file(filename: &str, size: usize) -> Post {
+        Post::File(PostedFile { filename: filename.to_owned(), caption: String::new(), data: vec![0; size] })
     }
 
     #[test]
     fn a_reply_may_be_as_large_as_its_limit_and_no_larger() {
         let limits = Limits::default().with(Limit::FileSize, 3).with(Limit::MessageSize, 3);
-        let mut replies = Replies::default();
-        replies.post_file(file("résumé 2.pdf", 3), &limits).unwrap();
-        replies.post_message("abc".to_owned(), &limits).unwrap();
-        assert_eq!(replies.post_file(file("a", 4), &limits).unwrap_err().code, Code::QuotaExceeded);
-        assert_eq!(replies.post_message("abcd".to_owned(), &limits).unwrap_err().code, Code::QuotaExceeded);
-        assert_eq!((replies.files.len(), replies.messages.len()), (1, 1));
+        let posts =
+            [file("résumé 2.pdf", 3), Post::Message("abc".to_owned()), file("a", 4), Post::Message("abcd".to_owned())];
+        let codes = posts.map(|post| check(&post, &limits).err().map(|error| error.code));
+        assert_eq!(codes, [None, None, Some(Code::QuotaExceeded), Some(Code::QuotaExceeded)]);
     }
 
     #[test]
     fn a_file_name_cannot_lead_anywhere() {
         for name in ["", "..", ".bashrc", "../a", "/etc/a", "a\\b", "a\x1b[0m", "a\nb"] {
-            let refused = Replies::default().post_file(file(name, 0), &Limits::default());
-            assert_eq!(refused.unwrap_err().code, Code::InvalidInput, "{name:?}");
+            assert_eq!(check(&file(name, 0), &Limits::default()).unwrap_err().code, Code::InvalidInput, "{name:?}");
         }
     }
 }

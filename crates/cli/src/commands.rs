@@ -1,18 +1,29 @@
 //! The commands, and what they share.
 
 mod add;
+mod allow;
+mod answer;
 mod audit;
 mod build;
+mod channel;
 mod check;
 mod completions;
 mod config;
 mod enable;
+mod grant;
+mod history;
+mod host;
+mod knowledge;
 mod limits;
 mod list;
 mod mcp;
+mod memory;
 mod new;
 mod remove;
+mod requests;
+mod revoke;
 mod run;
+mod secret;
 mod status;
 
 use std::path::{Path, PathBuf};
@@ -44,6 +55,21 @@ pub enum Command {
     Remove(remove::Remove),
     Config(config::Config),
     Limits(limits::Limits),
+    Grant(grant::Grant),
+    Allow(allow::Allow),
+    Revoke(revoke::Revoke),
+    Requests(requests::Requests),
+    Approve(answer::Approve),
+    Deny(answer::Deny),
+    #[command(subcommand)]
+    Secret(secret::Secret),
+    #[command(subcommand)]
+    Host(host::Host),
+    #[command(subcommand)]
+    Channel(channel::Channel),
+    Knowledge(knowledge::Knowledge),
+    History(history::History),
+    Memory(memory::Memory),
     Audit(audit::Audit),
     Mcp(mcp::Mcp),
     Completions(completions::Completions),
@@ -65,6 +91,18 @@ impl Command {
             Self::Remove(command) => command.run(),
             Self::Config(command) => command.run(),
             Self::Limits(command) => command.run(),
+            Self::Grant(command) => command.run(),
+            Self::Allow(command) => command.run(),
+            Self::Revoke(command) => command.run(),
+            Self::Requests(command) => command.run(),
+            Self::Approve(command) => command.run(),
+            Self::Deny(command) => command.run(),
+            Self::Secret(command) => command.run(),
+            Self::Host(command) => command.run().await,
+            Self::Channel(command) => command.run(),
+            Self::Knowledge(command) => command.run().await,
+            Self::History(command) => command.run().await,
+            Self::Memory(command) => command.run().await,
             Self::Audit(command) => command.run().await,
             Self::Mcp(command) => command.run().await,
             Self::Completions(command) => command.run(),
@@ -94,11 +132,13 @@ async fn check(admin: &Admin, path: &Path) -> Result<Checked> {
     progress::showing(&format!("Compiling {}", path.display()), admin.check(path)).await
 }
 
-/// Runs a query that may have much of the audit log to read.
-async fn reading_the_log<T: Send + 'static>(query: impl FnOnce(Admin) -> Result<T> + Send + 'static) -> Result<T> {
+/// Does blocking work that can take a while.
+async fn slowly<T: Send + 'static>(
+    activity: &str,
+    work: impl FnOnce(Admin) -> Result<T> + Send + 'static,
+) -> Result<T> {
     let admin = admin()?;
-    let query = tokio::task::spawn_blocking(move || query(admin));
-    progress::showing("Reading the audit log", query).await.map_err(Error::internal)?
+    progress::showing(activity, tokio::task::spawn_blocking(move || work(admin))).await.map_err(Error::internal)?
 }
 
 /// Cancelled by Ctrl-C or SIGTERM, so that runs can store their memory and be recorded first.
@@ -117,14 +157,4 @@ fn assignment(argument: &str) -> Result<(String, String), &'static str> {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write it as KEY=VALUE"),
     }
-}
-
-/// Reads a file or stdin as text, refusing more than `limit` bytes without reading on.
-fn read_text(source: impl std::io::Read, limit: u64) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    std::io::Read::read_to_end(&mut source.take(limit + 1), &mut bytes).map_err(|cause| cause.to_string())?;
-    if bytes.len() as u64 > limit {
-        return Err(format!("it is larger than {} MiB", limit >> 20));
-    }
-    skillbox_model::text::decode(&bytes).map(Into::into).ok_or_else(|| "it is not UTF-8 text".to_owned())
 }

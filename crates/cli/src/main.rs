@@ -1,6 +1,7 @@
 //! The `skillbox` program. Each command is a file in `commands/`, and only translates for the runtime.
 
 mod commands;
+mod input;
 mod progress;
 mod project;
 mod terminal;
@@ -55,9 +56,10 @@ fn exit_status(code: Code) -> ExitCode {
         | Code::OutOfMemory
         | Code::QuotaExceeded
         | Code::Unavailable
+        | Code::Unreachable
         | Code::SkillFailed
         | Code::Cancelled => 1,
-        Code::Disabled | Code::Conflict => 3,
+        Code::Disabled | Code::Conflict | Code::Denied | Code::ApprovalRequired => 3,
         Code::Storage | Code::Internal => 4,
     })
 }

@@ -8,7 +8,7 @@ macro_rules! sdk_files {
     };
 }
 
-const SDK: [(&str, &str); 23] = sdk_files![
+const SDK: [(&str, &str); 24] = sdk_files![
     "Cargo.toml",
     "macros/Cargo.toml",
     "macros/src/lib.rs",
@@ -19,6 +19,7 @@ const SDK: [(&str, &str); 23] = sdk_files![
     "src/native.rs",
     "src/outside.rs",
     "src/wasm.rs",
+    "wit/channels.wit",
     "wit/config.wit",
     "wit/files.wit",
     "wit/history.wit",

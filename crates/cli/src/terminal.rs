@@ -32,6 +32,25 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     line(serde_json::to_string_pretty(value).map_err(Error::internal)?)
 }
 
+/// Prints `items` as JSON, as a table, or as a note that there are none.
+pub fn listing<T: Serialize, const N: usize>(
+    as_json: bool,
+    items: &T,
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    if_empty: &str,
+) -> Result<()> {
+    let mut rows = rows.into_iter().peekable();
+    if as_json {
+        json(items)
+    } else if rows.peek().is_none() {
+        note(if_empty);
+        Ok(())
+    } else {
+        table([heading.map(String::from)].into_iter().chain(rows))
+    }
+}
+
 /// Rows in aligned columns. A cell stays on its line, whatever it holds.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
     let mut columns = TabWriter::new(Vec::new());

@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AgentName, Code, Denial, Digest, Usage};
 
-/// One line of the audit log. It never holds an input, an output or a config value.
+/// One line of the audit log. It never holds an input, an output, a body, a secret, or a URL's path or query.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AuditRecord {
     /// Stays the first field: the log finds the start of a record by it.
     pub time: Timestamp,
     pub event: Event,
+    /// The same in a run's record and in those of its effects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skill: Option<String>,
     /// Tells a skill from a removed one of the same name.
@@ -38,6 +41,7 @@ impl AuditRecord {
         Self {
             time: Timestamp::now(),
             event,
+            run: None,
             skill: None,
             skill_id: None,
             digest: None,
@@ -54,6 +58,8 @@ impl AuditRecord {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Run,
+    /// A run is about to reach outside itself.
+    Effect,
     Add,
     Enable,
     Disable,
@@ -61,6 +67,14 @@ pub enum Event {
     UndoRemove,
     Config,
     Limits,
+    Grant,
+    Allow,
+    Revoke,
+    Deny,
+    /// A host, a channel or a secret was set or removed.
+    Service,
+    /// An admin changed knowledge, history or memory.
+    Data,
 }
 
 impl fmt::Display for Event {

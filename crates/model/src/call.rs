@@ -1,35 +1,101 @@
 //! A guest's requests to its host, as values, so that one gate can see them all.
 
-use crate::Limit;
+use crate::{AuditQuery, Browse, FileRange, Limit, MemoryRequest, MemoryScope, Permission, PostedFile, Probe, Take};
 
 /// One call to the context API. Fields that hold JSON hold its text, unchecked.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Call {
-    Log { message: String },
-    GetConfig { key: String },
+    Log {
+        message: String,
+    },
+    GetConfig {
+        key: String,
+    },
     GetAllConfig,
-    Remember { key: String, value: String },
-    Recall { key: String },
-    Forget { key: String },
+    Remember {
+        key: String,
+        value: String,
+    },
+    Recall {
+        key: String,
+    },
+    Forget {
+        key: String,
+    },
     MemoryKeys,
-    PostMessage { text: String },
-    PostFile { data: Vec<u8>, filename: String, caption: String },
+    /// To the run's own channel if none is named.
+    Post {
+        channel: Option<String>,
+        post: Post,
+    },
     Http(HttpRequest),
     HostAliases,
-    RunOnHost { alias: String, command: String },
-    ReadFile { host: String, path: String, start_line: u64, lines: u32, raw: bool },
-    ExecuteTool { name: String, input: String },
-    SearchKnowledge { query: String, limit: u32 },
-    IngestDocument { content: String, source: String },
-    SearchHistory { query: String, limit: u32 },
-    CreateSchedule { description: String, action: String, channel_id: String, options: String },
+    RunOnHost {
+        alias: String,
+        command: String,
+    },
+    ReadFile(FileRange),
+    ExecuteTool {
+        name: String,
+        input: String,
+    },
+    SearchKnowledge {
+        query: String,
+        limit: u32,
+    },
+    IngestDocument {
+        content: String,
+        source: String,
+    },
+    SearchHistory {
+        query: String,
+        limit: u32,
+    },
+    CreateSchedule {
+        description: String,
+        action: String,
+        channel_id: String,
+        options: String,
+    },
     ListSchedules,
-    UpdateSchedule { id: String, changes: String },
-    DeleteSchedule { id: String },
+    UpdateSchedule {
+        id: String,
+        changes: String,
+    },
+    DeleteSchedule {
+        id: String,
+    },
+    // The rest are reached only as tools.
+    SearchAudit(AuditQuery),
+    ListKnowledge,
+    ListSkills,
+    ListTasks {
+        id: Option<String>,
+    },
+    ManageMemory(MemoryRequest),
+    ParseTime {
+        expression: String,
+        zone: Option<String>,
+    },
+    WebSearch {
+        query: String,
+        limit: usize,
+    },
+    FetchUrl {
+        url: String,
+    },
+    Probe(Probe),
+    Browse(Browse),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Post {
+    Message(String),
+    File(PostedFile),
 }
 
 impl Call {
-    /// The call's interface and function in the WIT.
+    /// The call's interface and function in the WIT, or else its tool's name.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Log { .. } => "log.write",
@@ -39,12 +105,14 @@ impl Call {
             Self::Recall { .. } => "memory.recall",
             Self::Forget { .. } => "memory.forget",
             Self::MemoryKeys => "memory.keys",
-            Self::PostMessage { .. } => "reply.post-message",
-            Self::PostFile { .. } => "reply.post-file",
+            Self::Post { channel: None, post: Post::Message(_) } => "reply.post-message",
+            Self::Post { channel: None, post: Post::File(_) } => "reply.post-file",
+            Self::Post { post: Post::Message(_), .. } => "channels.post-message",
+            Self::Post { post: Post::File(_), .. } => "channels.post-file",
             Self::Http(_) => "http.send",
             Self::HostAliases => "hosts.aliases",
             Self::RunOnHost { .. } => "hosts.run",
-            Self::ReadFile { .. } => "files.read",
+            Self::ReadFile(_) => "files.read",
             Self::ExecuteTool { .. } => "tools.execute",
             Self::SearchKnowledge { .. } => "knowledge.search",
             Self::IngestDocument { .. } => "knowledge.ingest",
@@ -53,15 +121,49 @@ impl Call {
             Self::ListSchedules => "schedule.all",
             Self::UpdateSchedule { .. } => "schedule.update",
             Self::DeleteSchedule { .. } => "schedule.delete",
+            Self::SearchAudit(_) => "search_audit",
+            Self::ListKnowledge => "list_knowledge",
+            Self::ListSkills => "list_skills",
+            Self::ListTasks { .. } => "list_tasks",
+            Self::ManageMemory(_) => "memory_manage",
+            Self::ParseTime { .. } => "parse_time",
+            Self::WebSearch { .. } => "web_search",
+            Self::FetchUrl { .. } => "fetch_url",
+            Self::Probe(_) => "http_probe",
+            Self::Browse(Browse { take: Take::Text { .. }, .. }) => "browser_read_page",
+            Self::Browse(Browse { take: Take::Table { .. }, .. }) => "browser_read_table",
+            Self::Browse(_) => "browser_screenshot",
         }
+    }
+
+    /// The permission that the call needs whatever its arguments lead to. URLs, commands and paths
+    /// are checked by their capability, which alone can resolve them.
+    pub fn permission(&self) -> Option<Permission> {
+        Some(match self {
+            Self::Post { channel: Some(id), .. } if id != crate::CALLER => Permission::Channel(id.clone()),
+            Self::SearchKnowledge { .. } | Self::ListKnowledge => Permission::KnowledgeRead,
+            Self::IngestDocument { .. } => Permission::KnowledgeWrite,
+            Self::SearchHistory { .. } => Permission::History,
+            Self::SearchAudit(_) | Self::ListTasks { .. } => Permission::Audit,
+            Self::CreateSchedule { .. }
+            | Self::ListSchedules
+            | Self::UpdateSchedule { .. }
+            | Self::DeleteSchedule { .. } => Permission::Schedule,
+            Self::ManageMemory(MemoryRequest { scope: Some(MemoryScope::Global), .. }) => Permission::SharedMemory,
+            Self::WebSearch { .. } => Permission::Search,
+            Self::Browse(_) => Permission::Browser,
+            _ => return None,
+        })
     }
 
     /// The one count that this call draws on.
     pub fn quota(&self) -> Limit {
         match self {
-            Self::PostMessage { .. } => Limit::Messages,
-            Self::PostFile { .. } => Limit::Files,
-            Self::Http(_) => Limit::HttpRequests,
+            Self::Post { post: Post::Message(_), .. } => Limit::Messages,
+            Self::Post { post: Post::File(_), .. } => Limit::Files,
+            Self::Http(_) | Self::WebSearch { .. } | Self::FetchUrl { .. } | Self::Probe(_) | Self::Browse(_) => {
+                Limit::HttpRequests
+            }
             Self::RunOnHost { .. } => Limit::ShellCommands,
             Self::ExecuteTool { .. } => Limit::ToolCalls,
             _ => Limit::HostCalls,

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
+use crate::PostedFile;
+
 /// What is shown in place of a `writeOnly` value.
 pub const MASK: &str = "********";
 
@@ -15,22 +17,22 @@ const SHORTEST_MASKED: usize = 6;
 pub struct Config {
     values: Map<String, Value>,
     write_only: BTreeSet<String>,
-    /// The strings inside `write_only` values, as they are and as JSON escapes them, longest first.
+    /// The secret strings, as they are and as JSON escapes them, longest first.
     secrets: Vec<String>,
 }
 
 impl Config {
-    pub fn new(values: Map<String, Value>, write_only: BTreeSet<String>) -> Self {
+    /// `write_only` are the keys to hide, and `secret_parts` the parts of their values that are secret.
+    pub fn new(values: Map<String, Value>, write_only: BTreeSet<String>, mut secret_parts: Vec<&Value>) -> Self {
         let mut secrets = Vec::new();
-        let mut pending: Vec<&Value> = write_only.iter().filter_map(|key| values.get(key)).collect();
-        while let Some(value) = pending.pop() {
+        while let Some(value) = secret_parts.pop() {
             match value {
                 Value::String(secret) if secret.len() >= SHORTEST_MASKED => {
                     let quoted = value.to_string();
                     secrets.extend([secret.clone(), quoted[1..quoted.len() - 1].to_owned()]);
                 }
-                Value::Array(items) => pending.extend(items),
-                Value::Object(members) => pending.extend(members.values()),
+                Value::Array(items) => secret_parts.extend(items),
+                Value::Object(members) => secret_parts.extend(members.values()),
                 _ => {}
             }
         }
@@ -51,14 +53,16 @@ impl Config {
         self.values.iter().map(|(key, value)| (key.clone(), shown(key, value))).collect()
     }
 
-    /// As [`Config::mask`], for a file. One that is not UTF-8 text is left as it is.
-    pub fn mask_file(&self, data: &mut Vec<u8>) {
+    /// As [`Config::mask`], for a file's name, caption and contents, if those are UTF-8 text.
+    pub fn mask_file(&self, file: &mut PostedFile) {
+        self.mask(&mut file.filename);
+        self.mask(&mut file.caption);
         if !self.secrets.is_empty()
-            && let Ok(text) = str::from_utf8(data)
+            && let Ok(text) = str::from_utf8(&file.data)
         {
             let mut text = text.to_owned();
             self.mask(&mut text);
-            *data = text.into_bytes();
+            file.data = text.into_bytes();
         }
     }
 
@@ -81,7 +85,7 @@ mod tests {
     #[test]
     fn write_only_values_are_masked_in_listings_and_in_text() {
         let Value::Object(values) = json!({"user": "someone", "login": {"key": "s3\"cret-key"}}) else { panic!() };
-        let config = Config::new(values, ["login".to_owned()].into());
+        let config = Config::new(values.clone(), ["login".to_owned()].into(), vec![&values["login"]]);
         assert_eq!(Value::Object(config.masked()), json!({"user": "someone", "login": MASK}));
 
         let mut text = r#"someone s3"cret-key {"key":"s3\"cret-key"}"#.to_owned();

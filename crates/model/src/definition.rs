@@ -1,12 +1,13 @@
 //! What a skill says about itself, and the immutable version that this makes with its code.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::text::excerpt;
-use crate::{Code, Digest, Error, Result, Schema, SkillName};
+use crate::{Code, Digest, Error, Permission, Result, Schema, SkillName};
 
 /// Every agent's prompt carries the definition, so it is kept small.
 const MAX_DEFINITION_BYTES: usize = 128 * 1024;
@@ -44,6 +45,9 @@ pub struct Definition {
     pub homepage: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
+    /// What it asks for. Asking gives it nothing.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub permissions: BTreeSet<Permission>,
 }
 
 impl Definition {

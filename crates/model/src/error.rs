@@ -32,8 +32,14 @@ pub enum Code {
     OutOfFuel,
     OutOfMemory,
     QuotaExceeded,
-    /// This host does not offer a capability.
+    /// A permission is missing, or nothing could allow the call.
+    Denied,
+    /// A new version waits for an admin.
+    ApprovalRequired,
+    /// A capability needs setting up, or a program that is not installed.
     Unavailable,
+    /// A server or a host could not be reached, or broke off.
+    Unreachable,
     SkillFailed,
     Cancelled,
     /// The home or the cache cannot be read or written.
@@ -62,6 +68,10 @@ impl Error {
 
     pub fn cancelled() -> Self {
         Self::new(Code::Cancelled, "the caller cancelled the run", "Call the skill again to start over.")
+    }
+
+    pub fn invalid_input(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::InvalidInput, message, hint)
     }
 
     /// Puts what the error is about, such as a path, before its message.

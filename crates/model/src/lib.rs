@@ -9,16 +9,24 @@ mod error;
 mod limits;
 mod name;
 mod outcome;
+mod permission;
 mod schema;
+mod services;
 pub mod text;
+mod tool;
 
 pub use audit::{AuditRecord, Event, LastRun, Statistics};
-pub use call::{Call, CommandOutput, HttpRequest, HttpResponse, Reply};
+pub use call::{Call, CommandOutput, HttpRequest, HttpResponse, Post, Reply};
 pub use config::{Config, MASK};
 pub use definition::{Definition, Kind, Version};
 pub use digest::Digest;
 pub use error::{Code, Error, Result};
 pub use limits::{Limit, LimitOverrides, Limits};
-pub use name::{AgentName, SkillName, name_key, nearest};
+pub use name::{AgentName, SkillName, check_label, name_key, nearest};
 pub use outcome::{Denial, Outcome, PostedFile, Usage};
+pub use permission::{Holding, Permission, Permissions, ShellTemplate, normal_path};
 pub use schema::{Field, Schema, fields, for_each_subschema};
+pub use services::{CALLER, Channel, ChannelKind, LOCALHOST, Secret, Services, SshHost};
+pub use tool::{
+    AuditQuery, Browse, FileRange, MemoryAction, MemoryRequest, MemoryScope, Probe, SAFE_TOOLS, Take, translate_tool,
+};

@@ -62,6 +62,11 @@ limits! {
     Files: Count, 10, MANY, "files sent in a run";
     FileSize: Bytes, 25 * MIB, GIB, "one file sent";
     StoredMemory: Bytes, 16 * MIB, GIB, "what a skill remembers for one agent";
+    StoredKnowledge: Bytes, 256 * MIB, 1024 * GIB, "the documents that skills may store for one agent";
+    DocumentSize: Bytes, 10 * MIB, GIB, "one document for the knowledge base";
+    Schedules: Count, 100, MANY, "schedules of one agent";
+    HttpBody: Bytes, 10 * MIB, GIB, "one HTTP body, decompressed";
+    CommandOutput: Bytes, MIB, GIB, "a shell command's stdout, and its stderr, after which they are cut";
     ToolCalls: Count, 50, MANY, "tool calls in a run";
     HttpRequests: Count, 20, MANY, "HTTP requests in a run";
     ShellCommands: Count, 50, MANY, "shell commands in a run";
@@ -73,6 +78,10 @@ limits! {
 impl Limit {
     pub fn meaning(self) -> &'static str {
         self.spec().meaning
+    }
+
+    pub fn is_for_compiling(self) -> bool {
+        matches!(self, Self::CompileTimeout | Self::CompileMemory)
     }
 
     /// Reads a value as an admin writes it: `2s`, `64MiB`, `10_000`. A bare time is in seconds.
@@ -173,10 +182,11 @@ impl Limits {
             Limit::CompileTimeout | Limit::CompileMemory => (Code::InvalidSkill, "Build the skill in release mode"),
             _ => (Code::QuotaExceeded, "Make do with less"),
         };
+        let skill = if limit.is_for_compiling() { "" } else { "[SKILL] " };
         Error::new(
             code,
             format!("{what} the `{limit}` limit of {}", limit.format(self.get(limit))),
-            format!("{advice}, or have an admin raise the limit with `skillbox limits [SKILL] {limit}=VALUE`."),
+            format!("{advice}, or have an admin raise the limit with `skillbox limits {skill}{limit}=VALUE`."),
         )
     }
 }

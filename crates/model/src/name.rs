@@ -1,4 +1,4 @@
-//! The names of skills and agents.
+//! The names of skills, agents and other things that admins name.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use crate::text::excerpt;
 use crate::{Code, Error, Result};
 
 const MAX_SKILL_NAME: usize = 50;
-const MAX_AGENT_NAME: usize = 64;
+const MAX_LABEL: usize = 64;
 
 /// A skill is also a tool, so it cannot take a name that skillbox keeps for its own tools.
 const RESERVED: [&str; 13] = [
@@ -44,7 +44,7 @@ impl SkillName {
         let problem = if name.len() > MAX_SKILL_NAME {
             "it is too long"
         } else if !name.starts_with(|c: char| c.is_ascii_lowercase()) {
-            "it must start with a letter from a to z"
+            "it must start with a lower-case letter from a to z"
         } else if !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) {
             "it has a character that is not allowed"
         } else if RESERVED.contains(&name_key(name).as_str()) {
@@ -125,19 +125,22 @@ impl FromStr for AgentName {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-        if name.len() <= MAX_AGENT_NAME
-            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(is_allowed)
-        {
-            return Ok(Self(name.into()));
-        }
-        Err(Error::new(
-            Code::InvalidInput,
-            format!("`{}` cannot be an agent's name", excerpt(name, 70)),
-            format!("Use a letter or digit, then letters, digits, `-`, `_` and `.`, {MAX_AGENT_NAME} at most."),
-        ))
+        check_label(name, "an agent's name").map(|()| Self(name.into()))
     }
+}
+
+/// Checks the name of an agent, a host, a channel or a secret. `what` completes "`x` cannot be ...".
+pub fn check_label(name: &str, what: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+    if name.len() <= MAX_LABEL && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
+    {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::InvalidInput,
+        format!("`{}` cannot be {what}", excerpt(name, 70)),
+        format!("Use a letter or digit, then letters, digits, `-`, `_` and `.`, {MAX_LABEL} at most."),
+    ))
 }
 
 impl fmt::Display for AgentName {

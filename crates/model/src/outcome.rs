@@ -6,7 +6,7 @@ use base64::Engine as _;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Permission, Result};
 
 /// The result of a run, with what the skill sent and used. A failed run has these too.
 #[derive(Debug, Clone, PartialEq)]
@@ -80,13 +80,17 @@ impl Serialize for PostedFile {
     }
 }
 
-/// A host call that was refused, `count` times for the same reason. It holds no text of the guest's.
+/// A host call that was refused, `count` times for the same reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
     pub call: String,
     pub code: Code,
     pub message: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub hint: String,
+    /// The permission that would have let the call through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permission: Option<Permission>,
     pub count: u64,
 }
 

@@ -92,12 +92,35 @@ fn describe(error: &ValidationError<'_>) -> String {
         ValidationErrorKind::AdditionalProperties { unexpected } if !unexpected.is_empty() => {
             format!("{} is not a known field", member(&unexpected[0]))
         }
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }
+            if !context.is_empty() =>
+        {
+            describe_choices(error, context)
+        }
         ValidationErrorKind::Enum { options } => format!("`{path}` must be one of {options}"),
         ValidationErrorKind::Constant { expected_value } => format!("`{path}` must be {expected_value}"),
         _ if path.is_empty() => error.masked_with("it").to_string(),
         _ => error.masked_with(format!("`{path}`")).to_string(),
     };
     excerpt(&problem, 400).into_owned()
+}
+
+/// The faults of the choices that were probably meant: those of the right type, and with the right tag.
+fn describe_choices(whole: &ValidationError<'_>, choices: &[Vec<ValidationError<'_>>]) -> String {
+    let rules_out = |fault: &&ValidationError<'_>| match fault.kind() {
+        ValidationErrorKind::Constant { .. } => true,
+        ValidationErrorKind::Type { .. } | ValidationErrorKind::Enum { .. } => {
+            fault.instance_path() == whole.instance_path()
+        }
+        _ => false,
+    };
+    let meant = choices.iter().filter(|faults| !faults.iter().any(|fault| rules_out(&fault)));
+    let mut problems: Vec<String> = meant.filter_map(|faults| faults.first()).map(describe).collect();
+    if problems.is_empty() {
+        problems = choices.iter().filter_map(|faults| faults.iter().find(rules_out)).map(describe).collect();
+    }
+    problems.dedup();
+    problems.join(", or ")
 }
 
 /// Calls `visit` on `schema` and on every schema written inside it, parents first.
@@ -142,6 +165,16 @@ mod tests {
         let mut problems = schema.problems(&json!({"user": {"age": "hunter2"}}));
         problems.sort();
         assert_eq!(problems, ["`text` is required", "`user.age` is not of type \"integer\""]);
+    }
+
+    #[test]
+    fn inside_a_choice_the_field_of_the_one_meant_is_named() {
+        let choice = |op: &str, field: &str| json!({"properties": {"op": {"const": op}, field: {"type": "integer"}}, "required": ["op", field]});
+        let schema =
+            Schema::compile(&json!({"type": "object", "oneOf": [choice("add", "a"), choice("neg", "b")]})).unwrap();
+        assert_eq!(schema.problems(&json!({"op": "neg"})), ["`b` is required"]);
+        assert_eq!(schema.problems(&json!({"op": "add", "a": "x"})), ["`a` is not of type \"integer\""]);
+        assert_eq!(schema.problems(&json!({"op": "mul"})), ["`op` must be \"add\", or `op` must be \"neg\""]);
     }
 
     #[test]

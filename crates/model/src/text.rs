@@ -10,15 +10,10 @@ pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     (!malformed).then_some(text)
 }
 
-/// Cuts `text` to `limit` characters, and says whether there were more.
-pub fn truncate(text: &mut String, limit: usize) -> bool {
-    if text.len() <= limit {
-        return false;
-    }
-    let Some((end, _)) = text.char_indices().nth(limit) else { return false };
-    text.truncate(end);
-    text.shrink_to_fit();
-    true
+/// Cuts `text` to `limit` characters and a marker, if it has more, and says whether it did.
+pub fn cut(text: &mut String, limit: usize) -> bool {
+    let end = (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten();
+    end.inspect(|(end, _)| *text = format!("{}\n... [truncated at {limit} chars]", &text[..*end])).is_some()
 }
 
 /// The first `limit` characters, with an ellipsis if there were more.
@@ -69,9 +64,9 @@ mod tests {
     #[test]
     fn truncation_counts_characters_not_bytes() {
         let mut text = "ééé".to_owned();
-        assert!(!truncate(&mut text, 3));
-        assert!(truncate(&mut text, 2));
-        assert_eq!(text, "éé");
+        assert!(!cut(&mut text, 3));
+        assert!(cut(&mut text, 2));
+        assert_eq!(text, "éé\n... [truncated at 2 chars]");
     }
 
     #[test]

@@ -49,7 +49,15 @@ impl Entry {
         let was_write_only = |key: &str| self.skill.config.get(key).is_some_and(|setting| setting.write_only);
         let write_only: BTreeSet<_> =
             values.keys().filter(|key| was_write_only(key) || schema.is_write_only(key)).cloned().collect();
-        Config::new(values, write_only)
+        let secret_parts = write_only.iter().flat_map(|key| {
+            let marked = schema.0["properties"]
+                .get(key)
+                .map(|field| schema.marked_parts(field, &values[key]))
+                .unwrap_or_default();
+            // Where the mark is no longer there, or is not on a part of this value, all of it is secret.
+            if marked.is_empty() { vec![&values[key]] } else { marked }
+        });
+        Config::new(values.clone(), write_only.clone(), secret_parts.collect())
     }
 
     /// [`Entry::config`], or `invalid_config` if a setting is missing or no longer fits.
@@ -120,6 +128,10 @@ impl Entry {
     }
 }
 
+fn is_choice(keyword: &str) -> bool {
+    matches!(keyword, "allOf" | "anyOf" | "oneOf")
+}
+
 /// What a `config_schema` says about each key. A skill without one takes any setting.
 #[derive(Clone, Copy)]
 struct ConfigSchema<'a>(&'a Value);
@@ -144,9 +156,28 @@ impl<'a> ConfigSchema<'a> {
         self.0["writeOnly"] == true || parts.iter().any(|part| part["writeOnly"] == true)
     }
 
+    /// The parts of `value` that `field` marks as `writeOnly`.
+    fn marked_parts<'v>(self, field: &'a Value, value: &'v Value) -> Vec<&'v Value> {
+        let choices = self.parts(field, is_choice);
+        if choices.iter().any(|choice| choice["writeOnly"] == true) {
+            return vec![value];
+        }
+        let mut inner: Vec<(&Value, &Value)> = Vec::new();
+        for choice in choices.into_iter().filter(|choice| choice.is_object()) {
+            let of_member = |name: &str| choice["properties"].get(name).unwrap_or(&choice["additionalProperties"]);
+            inner.extend(value.as_object().into_iter().flatten().map(|(name, member)| (of_member(name), member)));
+            inner.extend(value.as_array().into_iter().flatten().map(|item| (&choice["items"], item)));
+        }
+        inner
+            .into_iter()
+            .filter(|(field, _)| !field.is_null())
+            .flat_map(|(field, part)| self.marked_parts(field, part))
+            .collect()
+    }
+
     fn read(self, key: &str, text: &str) -> Value {
         let field = self.0["properties"].get(key).unwrap_or(&self.0["additionalProperties"]);
-        let choices = self.parts(field, |keyword| matches!(keyword, "allOf" | "anyOf" | "oneOf"));
+        let choices = self.parts(field, is_choice);
         let is_or_has = |value: &Value, wanted: &str| {
             value == wanted || value.as_array().is_some_and(|values| values.iter().any(|value| value == wanted))
         };

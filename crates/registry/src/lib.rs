@@ -2,18 +2,25 @@
 //!
 //! Each method is one transaction: it happens whole or not at all, and every process sees it next.
 
+mod authority;
 mod config;
+mod requests;
 mod skill;
 
 use std::sync::Arc;
 
 use skillbox_model::text::excerpt;
-use skillbox_model::{Code, Error, Limit, LimitOverrides, Result, SkillName, Version, name_key, nearest};
+use skillbox_model::{
+    AgentName, Code, Error, Limit, LimitOverrides, Result, Services, SkillName, Version, name_key, nearest,
+};
 use skillbox_store::{Snapshot, Store, Table, Transaction};
 
+pub use authority::Giving;
 pub use config::ConfigChange;
+pub use requests::{Asked, Request};
 pub use skill::{Entry, Revision, Skill};
 
+const SERVICES: &str = "services";
 const SHARED_LIMITS: &str = "limits";
 
 #[derive(Clone)]
@@ -27,6 +34,9 @@ pub struct Addition {
     pub version: Version,
     pub origin: String,
     pub other_origin: OtherOrigin,
+    /// What an admin has agreed to give it; see [`Registry::permissions_wanted`].
+    pub giving: Giving,
+    pub written_by: Option<AgentName>,
 }
 
 /// What to do when a skill of the same name came from somewhere else.
@@ -43,6 +53,8 @@ pub enum OtherOrigin {
 pub enum Effect {
     Created,
     Changed,
+    /// The version was added, but waits for permissions.
+    Candidate,
     Unchanged,
 }
 
@@ -77,8 +89,9 @@ impl Registry {
     }
 
     /// Makes a version the active one of its skill. An existing skill keeps everything else.
+    /// An upgrade that would lack a permission becomes its candidate instead.
     pub fn add(&self, addition: Addition) -> Result<(Entry, Effect)> {
-        let Addition { name, version, origin, other_origin } = addition;
+        let Addition { name, version, origin, other_origin, giving, written_by } = addition;
         let digest = version.digest();
         self.store.change_registry(|transaction, generation| {
             let existing: Option<Skill> = transaction.get(Table::Skills, &name.key())?;
@@ -92,10 +105,23 @@ impl Registry {
                 ));
             }
             skill.origin = origin;
-            skill.activate(digest, &version.definition);
+            // An allowance covers only what its agent wrote, so anyone else's version ends that.
+            skill.written_by = written_by.filter(|agent| is_new || skill.written_by.as_ref() == Some(agent));
+            skill.record(digest, &version.definition);
             transaction.put(Table::Versions, &digest.hex(), &version)?;
+            skill.offer(digest, &version.definition, &giving, is_new);
             let (entry, effect) = save(transaction, skill)?;
-            Ok((entry, if is_new { Effect::Created } else { effect }))
+            let is_waiting = entry.skill.active != digest;
+            Ok((
+                entry,
+                if is_new {
+                    Effect::Created
+                } else if is_waiting {
+                    Effect::Candidate
+                } else {
+                    effect
+                },
+            ))
         })
     }
 
@@ -113,6 +139,15 @@ impl Registry {
 
     pub fn set_limits(&self, name: &str, changes: &[LimitChange]) -> Result<(Entry, Effect)> {
         self.edit(name, |entry| {
+            if let Some((limit, _)) = changes.iter().find(|(limit, _)| limit.is_for_compiling()) {
+                let message =
+                    format!("`{limit}` cannot be set for one skill: a file's name is known only once it is compiled");
+                return Err(Error::new(
+                    Code::InvalidConfig,
+                    message,
+                    format!("Set it for all, with `skillbox limits {limit}=VALUE`."),
+                ));
+            }
             apply(&mut entry.skill.limits, changes);
             Ok(())
         })
@@ -123,6 +158,22 @@ impl Registry {
             let mut limits = shared_limits(transaction)?;
             apply(&mut limits, changes);
             transaction.put(Table::Meta, SHARED_LIMITS, &limits)?;
+            Ok(effect(transaction))
+        })
+    }
+
+    /// The hosts, channels and secrets, with the generation at which they were read.
+    pub fn services(&self) -> Result<(Services, u64)> {
+        self.store.read_registry(|snapshot, generation| {
+            Ok((snapshot.get(Table::Meta, SERVICES)?.unwrap_or_default(), generation))
+        })
+    }
+
+    pub fn change_services(&self, change: impl FnOnce(&mut Services) -> Result<()>) -> Result<Effect> {
+        self.store.change_registry(|transaction, _| {
+            let mut services = transaction.get(Table::Meta, SERVICES)?.unwrap_or_default();
+            change(&mut services)?;
+            transaction.put(Table::Meta, SERVICES, &services)?;
             Ok(effect(transaction))
         })
     }
@@ -182,7 +233,8 @@ fn find(snapshot: &Snapshot, name: &str) -> Result<Skill> {
 fn entry(snapshot: &Snapshot, skill: Skill) -> Result<Entry> {
     let lost = || Error::storage(format!("the registry has lost version {} of `{}`", skill.active, skill.name));
     let version = snapshot.get(Table::Versions, &skill.active.hex())?.ok_or_else(lost)?;
-    Ok(Entry { skill, version, shared_limits: shared_limits(snapshot)? })
+    let allowance = skill.written_by.as_ref().map(|agent| authority::allowance(snapshot, agent)).transpose()?;
+    Ok(Entry { skill, version, shared_limits: shared_limits(snapshot)?, allowance: allowance.unwrap_or_default() })
 }
 
 fn save(transaction: &mut Transaction, skill: Skill) -> Result<(Entry, Effect)> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillbox_model::{Definition, Digest, LimitOverrides, Limits, SkillName, Version};
+use skillbox_model::{AgentName, Definition, Digest, Holding, LimitOverrides, Limits, SkillName, Version};
 
 use crate::config::Setting;
 
@@ -20,6 +20,10 @@ pub struct Skill {
     pub active: Digest,
     /// Oldest first.
     pub revisions: Vec<Revision>,
+    /// A newer version that waits for its permissions.
+    pub candidate: Option<Digest>,
+    /// The agent that wrote it, whose allowance then covers it. Admins' skills have none.
+    pub written_by: Option<AgentName>,
     pub limits: LimitOverrides,
     pub(crate) config: BTreeMap<String, Setting>,
 }
@@ -31,6 +35,8 @@ pub struct Revision {
     pub version: String,
     pub digest: Digest,
     pub added_at: Timestamp,
+    /// What this exact version has been granted.
+    pub grant: Holding,
 }
 
 impl Skill {
@@ -42,17 +48,28 @@ impl Skill {
             enabled: true,
             active,
             revisions: Vec::new(),
+            candidate: None,
+            written_by: None,
             limits: LimitOverrides::new(),
             config: BTreeMap::new(),
         }
     }
 
-    pub(crate) fn activate(&mut self, digest: Digest, definition: &Definition) {
-        self.active = digest;
-        if self.revisions.iter().all(|revision| revision.digest != digest) {
+    /// Puts a version into the history, unless it is there.
+    pub(crate) fn record(&mut self, digest: Digest, definition: &Definition) {
+        if self.revision(digest).is_none() {
             let version = definition.version.clone().unwrap_or_else(|| (self.revisions.len() + 1).to_string());
-            self.revisions.push(Revision { version, digest, added_at: Timestamp::now() });
+            self.revisions.push(Revision { version, digest, added_at: Timestamp::now(), grant: Holding::default() });
         }
+    }
+
+    pub fn revision(&self, digest: Digest) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.digest == digest)
+    }
+
+    pub(crate) fn grant_mut(&mut self, digest: Digest) -> &mut Holding {
+        let revision = self.revisions.iter_mut().find(|revision| revision.digest == digest);
+        &mut revision.expect("only recorded versions are granted anything").grant
     }
 }
 
@@ -63,6 +80,8 @@ pub struct Entry {
     /// The active version.
     pub version: Version,
     pub shared_limits: LimitOverrides,
+    /// That of the agent that wrote the skill.
+    pub allowance: Holding,
 }
 
 impl Entry {
@@ -70,8 +89,8 @@ impl Entry {
     pub fn unregistered(version: Version, origin: String, shared_limits: LimitOverrides) -> Self {
         let digest = version.digest();
         let mut skill = Skill::new(0, version.definition.name.clone(), origin, digest);
-        skill.activate(digest, &version.definition);
-        Self { skill, version, shared_limits }
+        skill.record(digest, &version.definition);
+        Self { skill, version, shared_limits, allowance: Holding::default() }
     }
 
     pub fn registered_id(&self) -> Option<u64> {
@@ -79,8 +98,7 @@ impl Entry {
     }
 
     pub fn revision(&self) -> &Revision {
-        let active = self.skill.revisions.iter().find(|revision| revision.digest == self.skill.active);
-        active.expect("`activate` gives every active version a revision")
+        self.skill.revision(self.skill.active).expect("a version is recorded before it is made active")
     }
 
     /// The skill's own limits, over those for all skills, over the defaults.

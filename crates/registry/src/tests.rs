@@ -1,3 +1,5 @@
+mod authority;
+
 use serde_json::{Value, json};
 use skillbox_model::{Definition, Digest, Kind, MASK};
 
@@ -17,6 +19,8 @@ fn addition(name: &str, code: &str, config_schema: &Value) -> Addition {
         version: Version { kind: Kind::Component, code: Digest::of(code.as_bytes()), definition },
         origin: "here".to_owned(),
         other_origin: OtherOrigin::Refuse,
+        giving: Giving::default(),
+        written_by: None,
     }
 }
 
@@ -138,6 +142,18 @@ fn a_secret_stays_masked_behind_a_reference_and_after_an_upgrade() {
     let (upgraded, _) = registry.add(with_fields("two", &json!({"token": {"type": "string"}}))).unwrap();
     assert_eq!(upgraded.config().masked()["token"], MASK);
     assert_eq!(upgraded.config().unmasked()["token"], "123456");
+}
+
+#[test]
+fn only_the_marked_part_of_a_setting_is_masked_in_text() {
+    let (registry, _home) = registry();
+    registry
+        .add(with_fields("one", &json!({"db": {"properties": {"host": {}, "password": {"writeOnly": true}}}})))
+        .unwrap();
+    set(&registry, &[("db", r#"{"host": "db.example", "password": "hunter22"}"#)]).unwrap();
+    let mut text = "db.example hunter22".to_owned();
+    registry.get("a").unwrap().0.config().mask(&mut text);
+    assert_eq!(text, format!("db.example {MASK}"));
 }
 
 #[test]

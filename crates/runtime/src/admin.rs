@@ -1,7 +1,10 @@
 //! What an admin can do. Every change is durable and audited before its method returns.
 
 mod audit;
+mod data;
 mod files;
+mod permissions;
+mod services;
 
 use std::sync::Arc;
 
@@ -9,7 +12,9 @@ use skillbox_model::{AuditRecord, Event, LimitOverrides, Result};
 use skillbox_registry::{ConfigChange, Effect, Entry, LimitChange};
 
 pub use audit::AuditFilter;
-pub use files::Checked;
+pub use data::MemoryOf;
+pub use files::{AddOptions, Checked, Trial};
+pub use services::{ChannelReport, ServiceKind, ServiceReport};
 
 use crate::{Core, LimitReport, SkillStatus, SkillSummary};
 

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use skillbox_capabilities::blocking;
-use skillbox_model::{Config, Digest, Limits, Result, Schema, SkillName, name_key};
+use skillbox_model::{AgentName, AuditRecord, Config, Digest, Event, Limits, Result, Schema, SkillName, name_key};
 use skillbox_registry::Entry;
 use skillbox_sandbox::Program;
 use tokio::sync::OnceCell;
@@ -25,7 +25,9 @@ pub(crate) struct ReadySkill {
     /// There is none for a file that is being tried out.
     pub(crate) id: Option<u64>,
     pub(crate) name: SkillName,
-    pub(crate) enabled: bool,
+    pub(crate) entry: Entry,
+    /// The registry's, when the entry was read from it.
+    pub(crate) generation: Option<u64>,
     pub(crate) limits: Limits,
     pub(crate) config: Result<Arc<Config>>,
     pub(crate) code: Arc<ReadyCode>,
@@ -40,14 +42,27 @@ pub(crate) struct ReadyCode {
 }
 
 impl ReadySkill {
-    pub(crate) fn new(entry: &Entry, code: Arc<ReadyCode>) -> Self {
+    pub(crate) fn new(entry: Entry, generation: Option<u64>, code: Arc<ReadyCode>) -> Self {
         Self {
             id: entry.registered_id(),
             name: entry.skill.name.clone(),
-            enabled: entry.skill.enabled,
             limits: entry.limits(),
             config: entry.checked_config().map(Arc::new),
             code,
+            entry,
+            generation,
+        }
+    }
+
+    /// A record that says which run of which skill it is of.
+    pub(crate) fn record(&self, event: Event, run: u64, agent: &AgentName) -> AuditRecord {
+        AuditRecord {
+            run: Some(format!("{run:016x}")),
+            skill: Some(self.name.as_str().to_owned()),
+            skill_id: self.id,
+            digest: Some(self.code.version),
+            agent: Some(agent.clone()),
+            ..AuditRecord::now(event)
         }
     }
 
@@ -83,7 +98,6 @@ impl ReadyCode {
 }
 
 struct Slot {
-    generation: u64,
     last_used: Instant,
     skill: Arc<ReadySkill>,
 }
@@ -93,15 +107,15 @@ pub(crate) struct Catalogue(Mutex<HashMap<String, Slot>>);
 
 impl Catalogue {
     /// The skill as the registry has it now, or `not_found`.
-    pub(crate) async fn resolve(core: &Arc<Core>, name: String, now: Instant) -> Result<Arc<ReadySkill>> {
-        let (key, generation) = (name_key(&name), core.store.generation_hint());
+    pub(crate) async fn resolve(core: &Arc<Core>, name: &str, now: Instant) -> Result<Arc<ReadySkill>> {
+        let (key, generation) = (name_key(name), core.store.generation_hint());
         if let Some(slot) = core.catalogue.0.lock().get_mut(&key)
-            && Some(slot.generation) == generation
+            && slot.skill.generation == generation
         {
             slot.last_used = now;
             return Ok(slot.skill.clone());
         }
-        let core = core.clone();
+        let (core, name) = (core.clone(), name.to_owned());
         blocking(move || {
             let (entry, generation) = core.registry.get(&name)?;
             core.catalogue.refresh(key, &entry, generation)
@@ -114,13 +128,14 @@ impl Catalogue {
             slots.get(&key).map(|slot| slot.skill.code.clone()).filter(|code| code.version == entry.skill.active)
         };
         let known = known_code(&self.0.lock());
-        let mut skill = ReadySkill::new(entry, known.map_or_else(|| ReadyCode::new(entry, None), Ok)?);
+        let mut skill =
+            ReadySkill::new(entry.clone(), Some(generation), known.map_or_else(|| ReadyCode::new(entry, None), Ok)?);
 
         let mut slots = self.0.lock();
         // Calls that arrive together must share one program, or each would compile it.
         skill.code = known_code(&slots).unwrap_or(skill.code);
         let skill = Arc::new(skill);
-        slots.insert(key, Slot { generation, last_used: Instant::now(), skill: skill.clone() });
+        slots.insert(key, Slot { last_used: Instant::now(), skill: skill.clone() });
         if slots.len() > CAPACITY {
             let oldest = slots.iter().min_by_key(|(_, slot)| slot.last_used).map(|(key, _)| key.clone());
             slots.remove(&oldest.unwrap_or_default());

@@ -29,7 +29,7 @@ pub(crate) async fn validate(skill: &Arc<ReadySkill>, input: Value) -> Result<St
         problems
     } else {
         let code = skill.code.clone();
-        blocking(move || Ok(code.input.problems(&input))).await?
+        blocking(move || Ok::<_, Error>(code.input.problems(&input))).await?
     };
     if problems.is_empty() {
         return Ok(json);

@@ -22,9 +22,12 @@ mod options;
 mod pipeline;
 mod report;
 mod run;
+mod running;
 mod session;
 mod settings;
+mod turns;
 mod workers;
+mod world;
 
 use std::sync::{Arc, OnceLock};
 
@@ -33,14 +36,18 @@ use skillbox_registry::Registry;
 use skillbox_sandbox::Sandbox;
 use skillbox_store::Store;
 
-pub use admin::{Admin, AuditFilter, Checked};
+pub use admin::{AddOptions, Admin, AuditFilter, ChannelReport, Checked, MemoryOf, ServiceKind, ServiceReport, Trial};
 pub use input::parse_input;
 pub use options::Options;
 pub use pipeline::Request;
 pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
 pub use session::Session;
 pub use settings::Settings;
-pub use skillbox_registry::{ConfigChange, Effect, LimitChange, OtherOrigin};
+pub use skillbox_capabilities::corpus::Owner;
+pub use skillbox_capabilities::history::Message;
+pub use skillbox_registry::{
+    Asked, ConfigChange, Effect, Giving, LimitChange, OtherOrigin, Request as PermissionRequest,
+};
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
 pub use tokio_util::sync::CancellationToken;
 
@@ -55,7 +62,9 @@ struct Core {
     store: Arc<Store>,
     registry: Registry,
     catalogue: catalogue::Catalogue,
-    turns: run::Turns,
+    turns: turns::Turns,
+    running: running::Running,
+    world: world::World,
     workers: workers::Workers,
     sandbox: OnceLock<Result<Arc<Sandbox>>>,
 }
@@ -66,11 +75,13 @@ impl Runtime {
         let store = Arc::new(Store::open(&options.home)?);
         Ok(Self(Arc::new(Core {
             settings: Settings::read(&options.home)?,
+            world: world::World::new(&store, &options.home),
             options,
             registry: Registry::new(store.clone()),
             store,
             catalogue: catalogue::Catalogue::default(),
-            turns: run::Turns::default(),
+            turns: turns::Turns::default(),
+            running: running::Running::default(),
             workers: workers::Workers::default(),
             sandbox: OnceLock::new(),
         })))

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use skillbox_model::text::excerpt;
-use skillbox_model::{AgentName, AuditRecord, Code, Error, Event, Limit, Outcome, Result};
+use skillbox_model::{AgentName, AuditRecord, Code, Denial, Error, Event, Limit, Outcome, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::catalogue::{Catalogue, ReadySkill};
+use crate::gate::for_the_record;
 use crate::run::Run;
+use crate::running::next_run_id;
 use crate::{Core, input};
 
 /// What a caller asks of a skill.
@@ -20,11 +22,13 @@ pub struct Request {
     pub timeout: Option<Duration>,
     /// Ends the run with `cancelled`. Dropping the invocation's future does too.
     pub cancel: Option<CancellationToken>,
+    /// A channel to post the skill's messages and files to, in place of returning them.
+    pub channel: Option<String>,
 }
 
 impl Request {
     pub fn new(input: Value) -> Self {
-        Self { input, timeout: None, cancel: None }
+        Self { input, timeout: None, cancel: None, channel: None }
     }
 }
 
@@ -50,11 +54,11 @@ async fn pipeline(
     request: Request,
     cancel: CancellationToken,
 ) -> Result<Outcome> {
-    let began = Instant::now();
-    let mut record = AuditRecord::now(Event::Run);
+    let (began, id) = (Instant::now(), next_run_id());
+    let (skill, mut record) = resolve(&core, target, began, id, &agent).await;
 
     let steps = async {
-        let skill = resolve(&core, target, began, &mut record).await?;
+        let skill = skill?;
         authorise(&skill)?;
         let input = input::validate(&skill, request.input).await?;
         let config = skill.config.clone()?;
@@ -66,40 +70,57 @@ async fn pipeline(
         let limits = request.timeout.map_or(skill.limits, |timeout| {
             skill.limits.with(Limit::Timeout, u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX))
         });
-        Run { core: &core, skill_id: skill.id, agent: &agent, program, config, limits, cancel: &cancel }
-            .execute(&input)
-            .await
+        let run = Run {
+            core: core.clone(),
+            id,
+            began: record.time,
+            skill: skill.clone(),
+            agent,
+            config,
+            limits,
+            channel: request.channel,
+            cancel,
+        };
+        Arc::new(run).execute(program, &input).await
     };
     let mut outcome = steps.await.unwrap_or_else(Outcome::from);
     outcome.usage.wall_time_ms = (began.elapsed().as_secs_f64() * 1e6).round() / 1e3;
 
-    record.agent = Some(agent);
     record.error = outcome.result.as_ref().err().map(|error| error.code);
     record.usage = Some(outcome.usage);
-    record.denials.clone_from(&outcome.denials);
+    record.denials = outcome.denials.iter().map(fit_for_the_record).collect();
     core.store.audit.append(&record).map_err(|error| error.about("the call was made, but cannot be recorded"))?;
     Ok(outcome)
 }
 
-async fn resolve(core: &Arc<Core>, target: Target, now: Instant, record: &mut AuditRecord) -> Result<Arc<ReadySkill>> {
-    let skill = match target {
-        Target::Named(name) => {
-            record.skill = Some(excerpt(&name, 70).into_owned());
-            Catalogue::resolve(core, name, now).await?
-        }
-        Target::Unregistered(skill) => {
-            record.detail = Some("run from a file".to_owned());
-            skill
-        }
+/// The skill, and the start of the call's audit record, which is made even for an unknown name.
+async fn resolve(
+    core: &Arc<Core>,
+    target: Target,
+    now: Instant,
+    id: u64,
+    agent: &AgentName,
+) -> (Result<Arc<ReadySkill>>, AuditRecord) {
+    let (skill, detail) = match target {
+        Target::Unregistered(skill) => (skill, Some("run from a file".to_owned())),
+        Target::Named(name) => match Catalogue::resolve(core, &name, now).await {
+            Ok(skill) => (skill, None),
+            Err(error) => {
+                let (skill, agent) = (Some(excerpt(&name, 70).into_owned()), Some(agent.clone()));
+                return (Err(error), AuditRecord { skill, agent, ..AuditRecord::now(Event::Run) });
+            }
+        },
     };
-    record.skill = Some(skill.name.as_str().to_owned());
-    record.skill_id = skill.id;
-    record.digest = Some(skill.code.version);
-    Ok(skill)
+    let record = AuditRecord { detail, ..skill.record(Event::Run, id, agent) };
+    (Ok(skill), record)
+}
+
+fn fit_for_the_record(denial: &Denial) -> Denial {
+    Denial { message: for_the_record(&denial.message), hint: String::new(), permission: None, ..denial.clone() }
 }
 
 fn authorise(skill: &ReadySkill) -> Result<()> {
-    if skill.enabled {
+    if skill.entry.skill.enabled {
         return Ok(());
     }
     let name = &skill.name;

@@ -1,9 +1,13 @@
 //! What callers are told about skills. Secrets are masked before they get here.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use skillbox_model::{Digest, Error, Kind, Limit, LimitOverrides, Limits, Result, SkillName, Statistics};
+use skillbox_model::{
+    Digest, Error, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Result, SkillName, Statistics,
+};
 use skillbox_registry::{Entry, Revision};
 
 use crate::Core;
@@ -58,6 +62,12 @@ pub struct SkillStatus {
     pub config_error: Option<Error>,
     /// The limits that differ from the defaults.
     pub limits: Map<String, Value>,
+    /// What the active version holds.
+    pub permissions: Permissions,
+    /// What it lists, and has not been granted.
+    pub missing_permissions: BTreeSet<Permission>,
+    /// A newer version that waits for an admin.
+    pub candidate: Option<Digest>,
     pub statistics: Statistics,
 }
 
@@ -84,6 +94,9 @@ impl SkillStatus {
             limits: changed
                 .map(|report| (report.limit.to_string(), report.limit.format(report.value).into()))
                 .collect(),
+            permissions: Permissions::of([&entry.revision().grant]),
+            missing_permissions: entry.missing_permissions(),
+            candidate: entry.skill.candidate,
             statistics: Statistics::default(),
         }
     }

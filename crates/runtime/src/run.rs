@@ -1,114 +1,178 @@
 //! The pipeline's run step: a guest behind a gate, its memory committed, its text made fit to leave.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use skillbox_capabilities::{Memory, MemoryOwner, Saved};
-use skillbox_model::text::{excerpt, truncate};
-use skillbox_model::{AgentName, Code, Config, Denial, Error, Limit, Limits, Outcome, Result};
+use jiff::Timestamp;
+use skillbox_capabilities::corpus::Owner;
+use skillbox_capabilities::history::{self, Message};
+use skillbox_capabilities::{Memory, MemoryOwner, Saved, blocking};
+use skillbox_model::text::{cut, excerpt};
+use skillbox_model::{
+    AgentName, AuditRecord, CALLER, Code, Config, Denial, Error, Event, Limit, Limits, Outcome, Result,
+};
 use skillbox_sandbox::{Failure, Finished, Job, Program};
-use tokio::sync::RwLock;
-use tokio::time::timeout_at;
 use tokio_util::sync::CancellationToken;
 
 use crate::Core;
-use crate::gate::{Gate, Ledger};
+use crate::catalogue::ReadySkill;
+use crate::gate::{Gate, Ledger, RunMemory};
+use crate::turns::Turn;
 
 const MAX_ERROR_CHARS: usize = 4000;
+/// Of each message that a skill posts, history keeps this much.
+const HISTORY_CHARS: usize = 4000;
+/// How long a run that is over, or out of time, still waits for its turn to store its memory.
+const GRACE: Duration = Duration::from_secs(2);
 
-pub(crate) struct Run<'a> {
-    pub(crate) core: &'a Core,
-    pub(crate) skill_id: Option<u64>,
-    pub(crate) agent: &'a AgentName,
-    pub(crate) program: &'a Program,
+/// All that is fixed about one run.
+pub(crate) struct Run {
+    pub(crate) core: Arc<Core>,
+    pub(crate) id: u64,
+    pub(crate) began: Timestamp,
+    pub(crate) skill: Arc<ReadySkill>,
+    pub(crate) agent: AgentName,
     pub(crate) config: Arc<Config>,
     pub(crate) limits: Limits,
-    pub(crate) cancel: &'a CancellationToken,
+    /// Where its replies go, if not to the caller.
+    pub(crate) channel: Option<String>,
+    pub(crate) cancel: CancellationToken,
 }
 
-impl Run<'_> {
-    /// Runs the guest, and again if another run changed the memory that it read. That is safe
-    /// because nothing that a guest does leaves the runtime before its memory is committed.
-    pub(crate) async fn execute(&self, input: &str) -> Result<Outcome> {
+impl Run {
+    pub(crate) async fn execute(self: &Arc<Self>, program: &Program, input: &str) -> Result<Outcome> {
+        let _listed = self.core.running.enter(self);
         let deadline = Instant::now() + self.limits.time(Limit::Timeout);
-        let (outcome, memory) = self.attempt(input, deadline).await?;
-        if !memory.needs_commit() {
+        let (outcome, memory) = self.attempt(program, input, deadline, 0, None).await?;
+        if !memory.draft.needs_commit() && !memory.is_outdated && outcome.messages.is_empty() {
             return Ok(outcome);
         }
         // Boxed, so that the future of a run that stores nothing stays small.
-        Box::pin(self.commit(input, deadline, outcome, memory)).await
+        Box::pin(self.store(program, input, deadline, outcome, memory)).await
     }
 
-    async fn commit(&self, input: &str, deadline: Instant, mut outcome: Outcome, memory: Memory) -> Result<Outcome> {
-        // The turn only keeps a second attempt from losing again, so it is never waited for past
-        // the deadline. The commit itself is what keeps memory right.
-        let turn = self.core.turns.of(self.owner());
-        let shared = timeout_at(deadline.into(), turn.read()).await;
-        let mut saved = memory.commit(self.limits).await?;
-        drop(shared);
-
-        let mut sole = None;
-        while saved == Saved::Outdated {
-            if sole.is_none() && !self.cancel.is_cancelled() {
-                sole = timeout_at(deadline.into(), turn.write()).await.ok();
+    /// If another run has changed the memory that this one read, it is run once more, holding the
+    /// turn. That is safe because it has had no effect yet; see [`RunMemory`].
+    async fn store(
+        self: &Arc<Self>,
+        program: &Program,
+        input: &str,
+        deadline: Instant,
+        mut outcome: Outcome,
+        memory: RunMemory,
+    ) -> Result<Outcome> {
+        let RunMemory { draft, mut turn, is_outdated, .. } = memory;
+        let mut is_current = !is_outdated;
+        if is_current && draft.needs_commit() {
+            if draft.has_writes() && turn.is_none() {
+                turn = self.turn_by(deadline).await?;
             }
-            if self.cancel.is_cancelled() {
-                return Err(Error::cancelled());
+            is_current = (turn.is_some() || !draft.has_writes()) && draft.commit(self.limits).await? == Saved::Yes;
+        }
+        let was_stopped = outcome
+            .result
+            .as_ref()
+            .is_err_and(|error| matches!(error.code, Code::Timeout | Code::OutOfFuel | Code::Cancelled));
+        if !is_current && !was_stopped {
+            if turn.is_none() {
+                turn = self.turn_by(deadline).await?;
             }
-            if Instant::now() >= deadline {
-                return Err(self
-                    .limits
-                    .exceeded(Limit::Timeout, "other calls changed the skill's memory, and it ran past"));
+            if turn.is_none() || self.cancel.is_cancelled() {
+                let waited = || self.limits.exceeded(Limit::Timeout, "the skill waited for its other calls past");
+                let error = if self.cancel.is_cancelled() { Error::cancelled() } else { waited() };
+                return Ok(Outcome { usage: outcome.usage, ..error.into() });
             }
             let memory;
-            (outcome, memory) = self.attempt(input, deadline).await?;
-            saved = memory.commit(self.limits).await?;
+            (outcome, memory) = self.attempt(program, input, deadline, outcome.usage.fuel, turn.take()).await?;
+            if memory.draft.needs_commit() && memory.draft.commit(self.limits).await? == Saved::Outdated {
+                return Err(Error::internal("a skill's memory changed during another run's turn"));
+            }
         }
+        drop(turn);
+        self.clone().add_to_history(CALLER.to_owned(), outcome.messages.clone()).await?;
         Ok(outcome)
     }
 
-    async fn attempt(&self, input: &str, deadline: Instant) -> Result<(Outcome, Memory)> {
-        let memory = Memory::new(self.skill_id.map(|_| self.core.store.clone()), self.owner());
-        let gate = Arc::new(Gate::new(self.limits, self.config.clone(), memory));
-        let job = Job { input, host: gate.clone(), limits: &self.limits, deadline };
-        let finished = self.core.sandbox()?.execute(self.program, job, self.cancel.cancelled()).await;
+    async fn attempt(
+        self: &Arc<Self>,
+        program: &Program,
+        input: &str,
+        deadline: Instant,
+        fuel_spent: u64,
+        turn: Option<Turn>,
+    ) -> Result<(Outcome, RunMemory)> {
+        let draft = Memory::new(self.skill.id.map(|_| self.core.store.clone()), self.memory_owner());
+        let gate = Arc::new(Gate::new(self.clone(), RunMemory { draft, turn, is_outdated: false, has_effects: false }));
+        let job = Job { input, host: gate.clone(), limits: &self.limits, deadline, fuel_spent };
+        let finished = self.core.sandbox()?.execute(program, job, self.cancel.cancelled()).await;
         let (ledger, memory) = Arc::into_inner(gate).expect("the instance is gone, and with it its host").close();
         Ok((self.outcome(finished, ledger), memory))
     }
 
-    fn owner(&self) -> MemoryOwner {
-        MemoryOwner::new(self.skill_id.unwrap_or_default(), self.agent)
+    pub(crate) async fn take_turn(&self) -> Result<Turn> {
+        self.core.turns.take(&self.core.store, &self.memory_owner()).await
+    }
+
+    async fn turn_by(&self, deadline: Instant) -> Result<Option<Turn>> {
+        let patience = async {
+            let _ = tokio::time::timeout_at(deadline.into(), self.cancel.cancelled()).await;
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            biased;
+            turn = self.take_turn() => turn.map(Some),
+            () = patience => Ok(None),
+        }
+    }
+
+    fn memory_owner(&self) -> MemoryOwner {
+        MemoryOwner::new(self.skill.id.unwrap_or_default(), &self.agent)
+    }
+
+    pub(crate) async fn add_to_history(self: Arc<Self>, channel_id: String, texts: Vec<String>) -> Result<()> {
+        if texts.is_empty() || self.skill.id.is_none() {
+            return Ok(());
+        }
+        let message = |text: String| Message {
+            role: "skill".to_owned(),
+            content: excerpt(&text, HISTORY_CHARS).into_owned(),
+            timestamp: None,
+            channel_id: channel_id.clone(),
+            user_id: Some(self.skill.name.to_string()),
+        };
+        let messages = texts.into_iter().map(message).collect();
+        blocking(move || history::add(&self.core.world.history, &Owner::Agent(self.agent.clone()), messages)).await
+    }
+
+    /// A record that says which run it is of.
+    pub(crate) fn record(&self, event: Event) -> AuditRecord {
+        self.skill.record(event, self.id, &self.agent)
     }
 
     fn outcome(&self, finished: Finished, ledger: Ledger) -> Outcome {
         let Ledger { mut usage, denials, log, replies } = ledger;
-        usage.fuel = finished.fuel;
-        usage.memory_bytes = finished.memory_bytes;
+        (usage.fuel, usage.memory_bytes) = (finished.fuel, finished.memory_bytes);
         let result = finished.result.map_err(|failure| blame(failure, &denials));
-        let mut outcome =
-            Outcome { result, messages: replies.messages, files: replies.files, denials, log: log.finish(), usage };
 
         // Masking comes before cutting, which could leave half a secret.
-        for file in &mut outcome.files {
-            self.config.mask(&mut file.caption);
-            self.config.mask_file(&mut file.data);
-        }
-        outcome.messages.iter_mut().chain([&mut outcome.log]).for_each(|text| self.config.mask(text));
+        let mask = |text: &mut String| self.config.mask(text);
+        let log = log.finish(&self.limits, mask);
+        let mut outcome = Outcome { result, messages: replies.messages, files: replies.files, denials, log, usage };
+        outcome.files.iter_mut().for_each(|file| self.config.mask_file(file));
+        outcome
+            .messages
+            .iter_mut()
+            .chain(outcome.denials.iter_mut().flat_map(|denial| [&mut denial.message, &mut denial.hint]))
+            .for_each(mask);
         match &mut outcome.result {
             Ok(output) => {
-                self.config.mask(output);
+                mask(output);
                 outcome.usage.output_chars = output.chars().count() as u64;
-                let limit = self.limits.size(Limit::OutputChars);
-                outcome.usage.truncated = truncate(output, limit);
-                if outcome.usage.truncated {
-                    *output = format!("{output}\n... [truncated at {limit} chars]");
-                }
+                outcome.usage.truncated = cut(output, self.limits.size(Limit::OutputChars));
             }
             Err(error) => {
                 for text in [&mut error.message, &mut error.hint] {
-                    self.config.mask(text);
+                    mask(text);
                     *text = excerpt(text, MAX_ERROR_CHARS).into_owned();
                 }
             }
@@ -117,33 +181,21 @@ impl Run<'_> {
     }
 }
 
-/// A guest may blame its input, or pass on a refusal that it really got. It cannot pose as the host.
+/// A guest may blame its input or its config. It may pass on a refusal that it really got, which is
+/// then given in the host's own words: a forged hint could be a command for someone to paste.
 fn blame(failure: Failure, denials: &[Denial]) -> Error {
     let (claimed, message, hint) = match failure {
         Failure::Stopped(error) => return error,
         Failure::Returned { code, message, hint } => (code, message, hint),
     };
-    let mut honest = denials.iter().map(|denial| denial.code).chain([Code::InvalidInput]);
-    let code = honest.find(|code| code.to_string() == claimed).unwrap_or(Code::SkillFailed);
-    let usual_hint = match code {
-        Code::InvalidInput => "Correct the input and call the skill again.",
-        _ => "The skill itself reported this. Other input may work.",
+    let refusals = || denials.iter().rev().filter(|denial| denial.code.to_string() == claimed);
+    if let Some(denial) = refusals().find(|denial| denial.message == message).or_else(|| refusals().next()) {
+        return Error::new(denial.code, &denial.message, &denial.hint);
+    }
+    let (code, usual_hint) = match claimed.as_str() {
+        "invalid_input" => (Code::InvalidInput, "Correct the input and call the skill again."),
+        "invalid_config" => (Code::InvalidConfig, "An admin can change it with `skillbox config`."),
+        _ => (Code::SkillFailed, "The skill itself reported this. Other input may work."),
     };
     Error::new(code, message, hint.unwrap_or_else(|| usual_hint.to_owned()))
-}
-
-/// A lock for each memory that runs of this process are committing to.
-#[derive(Default)]
-pub(crate) struct Turns(Mutex<HashMap<MemoryOwner, Weak<RwLock<()>>>>);
-
-impl Turns {
-    fn of(&self, owner: MemoryOwner) -> Arc<RwLock<()>> {
-        let mut turns = self.0.lock();
-        turns.get(&owner).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let turn = Arc::default();
-            turns.retain(|_, turn| turn.strong_count() > 0);
-            turns.insert(owner, Arc::downgrade(&turn));
-            turn
-        })
-    }
 }

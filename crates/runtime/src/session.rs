@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillbox_capabilities::blocking;
+use skillbox_capabilities::{blocking, history};
 use skillbox_model::{AgentName, Outcome, Result, name_key};
 
 use crate::pipeline::{self, Request, Target};
-use crate::{Core, SkillStatus, SkillSummary};
+use crate::{Core, Message, Owner, SkillStatus, SkillSummary};
 
 /// The database has no way to tell other processes of a commit, so they look this often.
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -52,6 +52,12 @@ impl Session {
     pub async fn status(&self, name: &str) -> Result<SkillStatus> {
         let (core, name) = (self.core.clone(), name.to_owned());
         blocking(move || Ok(SkillStatus { origin: None, ..SkillStatus::read(&core, &name)? })).await
+    }
+
+    /// Adds messages of this agent's conversations to the history that its skills can search.
+    pub async fn add_history(&self, messages: Vec<Message>) -> Result<()> {
+        let (core, owner) = (self.core.clone(), Owner::Agent(self.agent.clone()));
+        blocking(move || history::add(&core.world.history, &owner, messages)).await
     }
 
     /// A number that moves with every change to the registry, by any process.

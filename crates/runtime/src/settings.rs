@@ -4,12 +4,20 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::Deserialize;
+use skillbox_capabilities::browser::BrowserSettings;
+use skillbox_capabilities::files::FileSettings;
+use skillbox_capabilities::network::HttpSettings;
+use skillbox_capabilities::web::SearchSettings;
 use skillbox_model::{Code, Error, Result, text};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub mcp: McpSettings,
+    pub(crate) http: HttpSettings,
+    pub(crate) files: FileSettings,
+    pub(crate) search: SearchSettings,
+    pub(crate) browser: BrowserSettings,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -35,7 +43,18 @@ impl Settings {
         let invalid =
             |problem: &str, hint| Error::new(Code::InvalidConfig, problem.trim_end(), hint).about(path.display());
         let text = text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text", "Save it as UTF-8."))?;
-        toml::from_str(&text).map_err(|cause| invalid(&cause.to_string(), "Correct that line, or delete it."))
+        let mut settings: Self =
+            toml::from_str(&text).map_err(|cause| invalid(&cause.to_string(), "Correct that line, or delete it."))?;
+        for file in &mut settings.http.ca_certificates {
+            *file = home.join(&file);
+        }
+        let urls = [("proxy", &settings.http.proxy), ("searxng", &settings.search.searxng)];
+        if let Some((key, _)) =
+            urls.iter().find(|(_, url)| url.as_ref().is_some_and(|url| !matches!(url.scheme(), "http" | "https")))
+        {
+            return Err(invalid(&format!("`{key}` is not an http or https URL"), "Write it like http://HOST:PORT."));
+        }
+        Ok(settings)
     }
 }
 

@@ -12,28 +12,34 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use crate::Host;
 
-const LAST_WORDS_BYTES: usize = 2048;
+/// Far more than is shown, so that a secret in the message is still whole when it is masked.
+const LAST_WORDS_BYTES: usize = 32 * 1024;
 const WRITE_BYTES: usize = 64 * 1024;
+const PANICKED: &[u8] = b"panicked at ";
 
-/// The end of a guest's stderr, which holds its panic message even when its log is full.
+/// A guest's stderr from Rust's latest report of a panic on, which is kept even when its log is full.
 #[derive(Default)]
 pub(crate) struct LastWords(Mutex<Vec<u8>>);
 
 impl LastWords {
     fn hear(&self, bytes: &[u8]) {
         let mut kept = self.0.lock();
-        kept.extend_from_slice(bytes);
-        let excess = kept.len().saturating_sub(LAST_WORDS_BYTES);
-        kept.drain(..excess);
+        let start = bytes.windows(PANICKED.len()).position(|window| window == PANICKED);
+        if start.is_some() {
+            kept.clear();
+        } else if kept.is_empty() {
+            return;
+        }
+        let (heard, room) = (&bytes[start.unwrap_or(0)..], LAST_WORDS_BYTES - kept.len());
+        kept.extend_from_slice(&heard[..heard.len().min(room)]);
     }
 
-    /// Rust's report of a panic, as `panicked at FILE:LINE: MESSAGE`. The rest is log, which
-    /// the caller does not get.
+    /// `panicked at FILE:LINE: MESSAGE`, with the message as it was written.
     pub(crate) fn panic_message(&self) -> Option<String> {
         let kept = self.0.lock();
         let text = String::from_utf8_lossy(&kept);
-        let report = text[text.rfind("panicked at ")?..].lines().take_while(|line| !line.starts_with("note: run with"));
-        Some(report.collect::<Vec<_>>().join(" ").trim_end().to_owned())
+        let (place, message) = text.split_once('\n')?;
+        Some(format!("{place} {}", message.rsplit_once("\nnote: run with").map_or(message, |(message, _)| message)))
     }
 }
 

@@ -1,9 +1,10 @@
 //! The WIT's imports, each turned into a [`Call`] for the host and back. No decision is made here.
 
-use skillbox_model::{self as model, Call, Code, Reply};
+use skillbox_model::{self as model, Call, Code, FileRange, Post, PostedFile, Reply};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 
+use crate::Host;
 use crate::instance::InstanceState;
 
 mod bindings {
@@ -17,7 +18,7 @@ mod bindings {
 
 pub(crate) use bindings::SkillPre;
 use bindings::skillbox::skill::{
-    config, files, history, hosts, http, knowledge, log, memory, reply, schedule, tools, types,
+    channels, config, files, history, hosts, http, knowledge, log, memory, reply, schedule, tools, types,
 };
 
 pub(crate) const WIT_PACKAGE: &str = "skillbox:skill/";
@@ -33,23 +34,21 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
     Ok(linker)
 }
 
-impl InstanceState {
-    async fn ask<T: FromReply>(&mut self, call: Call) -> Answer<T> {
-        let name = call.name();
-        let Some(host) = &self.host else {
-            let message = format!("the skill called `{name}`, which it may do only in `execute`");
-            return Err(model::Error::new(Code::InvalidSkill, message, "Make `definition` return a constant.").into());
-        };
-        match host.call(call).await {
-            Ok(reply) => {
-                let mismatch = || model::Error::internal(format!("`{name}` got the wrong kind of reply"));
-                Ok(Ok(T::from_reply(reply).ok_or_else(mismatch)?))
-            }
-            // The host is at fault. A guest that swallowed this would give a wrong answer.
-            Err(error) if matches!(error.code, Code::Storage | Code::Internal) => Err(error.into()),
-            Err(error) => {
-                Ok(Err(types::Error { code: error.code.to_string(), message: error.message, hint: Some(error.hint) }))
-            }
+async fn ask<T: FromReply>(host: Option<&dyn Host>, call: Call) -> Answer<T> {
+    let name = call.name();
+    let Some(host) = host else {
+        let message = format!("the skill called `{name}`, which it may do only in `execute`");
+        return Err(model::Error::new(Code::InvalidSkill, message, "Make `definition` return a constant.").into());
+    };
+    match host.call(call).await {
+        Ok(reply) => {
+            let mismatch = || model::Error::internal(format!("`{name}` got the wrong kind of reply"));
+            Ok(Ok(T::from_reply(reply).ok_or_else(mismatch)?))
+        }
+        // The host cannot go on. A guest that swallowed this would give a wrong answer.
+        Err(error) if matches!(error.code, Code::Storage | Code::Internal | Code::Conflict) => Err(error.into()),
+        Err(error) => {
+            Ok(Err(types::Error { code: error.code.to_string(), message: error.message, hint: Some(error.hint) }))
         }
     }
 }
@@ -84,7 +83,7 @@ macro_rules! imports {
     ($($interface:ident { $(fn $function:ident($($argument:ident: $type:ty),*) -> $reply:ty = $call:expr;)* })*) => {$(
         impl $interface::Host for InstanceState {$(
             async fn $function(&mut self, $($argument: $type),*) -> Answer<$reply> {
-                self.ask($call).await
+                ask(self.host.as_deref(), $call).await
             }
         )*}
     )*};
@@ -106,8 +105,15 @@ imports! {
         fn keys() -> Vec<String> = Call::MemoryKeys;
     }
     reply {
-        fn post_message(text: String) -> () = Call::PostMessage { text };
-        fn post_file(data: Vec<u8>, filename: String, caption: String) -> () = Call::PostFile { data, filename, caption };
+        fn post_message(text: String) -> () = Call::Post { channel: None, post: Post::Message(text) };
+        fn post_file(data: Vec<u8>, filename: String, caption: String) -> () =
+            Call::Post { channel: None, post: Post::File(PostedFile { filename, caption, data }) };
+    }
+    channels {
+        fn post_message(channel: String, text: String) -> () =
+            Call::Post { channel: Some(channel), post: Post::Message(text) };
+        fn post_file(channel: String, data: Vec<u8>, filename: String, caption: String) -> () =
+            Call::Post { channel: Some(channel), post: Post::File(PostedFile { filename, caption, data }) };
     }
     hosts {
         fn aliases() -> Vec<String> = Call::HostAliases;
@@ -115,7 +121,7 @@ imports! {
     }
     files {
         fn read(host: String, path: String, start_line: u64, lines: u32, raw: bool) -> String =
-            Call::ReadFile { host, path, start_line, lines, raw };
+            Call::ReadFile(FileRange { host, path, start_line, lines, raw });
     }
     tools {
         fn execute(name: String, input: String) -> String = Call::ExecuteTool { name, input };
@@ -137,12 +143,11 @@ imports! {
 }
 
 /// Every request gets an answer, which costs the host more than the request cost the guest.
-const MAX_REQUESTS_AT_ONCE: usize = 10_000;
+const MAX_REQUESTS_AT_ONCE: usize = 1000;
 
 impl http::Host for InstanceState {
     async fn send(&mut self, request: http::Request) -> Answer<http::Response> {
-        let http::Request { method, url, headers, body, timeout_ms } = request;
-        self.ask(Call::Http(model::HttpRequest { method, url, headers, body, timeout_ms })).await
+        ask(self.host.as_deref(), request.into()).await
     }
 
     async fn send_all(
@@ -153,10 +158,13 @@ impl http::Host for InstanceState {
             requests.len() <= MAX_REQUESTS_AT_ONCE,
             "it sent more than {MAX_REQUESTS_AT_ONCE} requests at once"
         );
-        let mut answers = Vec::new();
-        for request in requests {
-            answers.push(self.send(request).await?);
-        }
-        Ok(answers)
+        let host = self.host.as_deref();
+        futures_util::future::try_join_all(requests.into_iter().map(|request| ask(host, request.into()))).await
+    }
+}
+
+impl From<http::Request> for Call {
+    fn from(http::Request { method, url, headers, body, timeout_ms }: http::Request) -> Self {
+        Self::Http(model::HttpRequest { method, url, headers, body, timeout_ms })
     }
 }

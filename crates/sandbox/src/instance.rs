@@ -42,7 +42,13 @@ pub(crate) struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub(crate) fn new(engine: &Engine, host: Option<Arc<dyn Host>>, limits: &'a Limits, deadline: Instant) -> Self {
+    pub(crate) fn new(
+        engine: &Engine,
+        host: Option<Arc<dyn Host>>,
+        limits: &'a Limits,
+        deadline: Instant,
+        fuel_spent: u64,
+    ) -> Self {
         let last_words = Arc::<LastWords>::default();
         // The builder starts with no files, environment, arguments or network.
         let wasi = WasiCtx::builder()
@@ -59,7 +65,7 @@ impl<'a> Instance<'a> {
         store.set_max_component_handles(MAX_HANDLES);
         // One call may hand the host as much as the guest can hold, but no multiple of it.
         store.set_hostcall_fuel(limits.size(Limit::Memory));
-        store.set_fuel(limits.get(Limit::Fuel)).expect("the engine meters fuel");
+        store.set_fuel(limits.get(Limit::Fuel).saturating_sub(fuel_spent)).expect("the engine meters fuel");
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_READINGS)).expect("the engine meters fuel");
         store.epoch_deadline_callback(move |_| {
             if Instant::now() >= deadline {

@@ -33,7 +33,8 @@ const DEFINITION_FUEL: u64 = 1_000_000_000;
 
 /// What stands behind a guest's imports during one run.
 pub trait Host: Send + Sync + 'static {
-    /// Answers a call to the context API. An error goes to the guest, which carries on.
+    /// Answers a call to the context API. An error goes to the guest, which carries on, unless it is
+    /// `storage`, `internal` or `conflict`.
     fn call(&self, call: Call) -> Pin<Box<dyn Future<Output = Result<Reply>> + Send + '_>>;
 
     /// Takes what the guest writes to stdout and stderr.
@@ -47,11 +48,14 @@ pub struct Job<'a> {
     pub limits: &'a Limits,
     /// When the run ends with `timeout`, whether it is computing, sleeping or waiting for its host.
     pub deadline: Instant,
+    /// What earlier attempts at the same call have taken of the fuel limit.
+    pub fuel_spent: u64,
 }
 
 /// How a [`Job`] ended.
 pub struct Finished {
     pub result: Result<String, Failure>,
+    /// With that of earlier attempts.
     pub fuel: u64,
     pub memory_bytes: u64,
 }
@@ -118,7 +122,7 @@ impl Sandbox {
         let _running = self.ticker.running();
         let read = async {
             let _slots = program.reserve(&self.slots).await?;
-            Instance::new(&self.engine, None, limits, deadline).definition(program).await
+            Instance::new(&self.engine, None, limits, deadline, 0).definition(program).await
         };
         until(deadline, limits, std::future::pending(), pin!(read)).await
     }
@@ -126,11 +130,11 @@ impl Sandbox {
     /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
     /// completes, the run ends with `cancelled`.
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
-        let Job { input, host, limits, deadline } = job;
+        let Job { input, host, limits, deadline, fuel_spent } = job;
         let _running = self.ticker.running();
         // Declared in this order so that the instance is dropped before its slots are given away.
         let mut slots = None;
-        let mut instance = Instance::new(&self.engine, Some(host), limits, deadline);
+        let mut instance = Instance::new(&self.engine, Some(host), limits, deadline, fuel_spent);
         let ended = {
             // Pinned where it is made: this future is large, and copying it shows in a quick call.
             let run = pin!(async {

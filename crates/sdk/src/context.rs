@@ -31,12 +31,16 @@ impl Context {
 
     /// All settings as one value. A skill that takes its config as a parameter has no need of this.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
-        decode(&self.host.all_config()?, "the config")
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&self.host.all_config()?))
+            .map_err(|cause| unfit_setting(cause.path(), cause.inner()))
     }
 
     /// One setting, or `None` if it is unset and has no default.
     pub fn get_config<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        self.host.config(key)?.map(|json| decode(&json, &format!("the setting `{key}`"))).transpose()
+        self.host
+            .config(key)?
+            .map(|json| serde_json::from_str(&json).map_err(|cause| unfit_setting(key, &cause)))
+            .transpose()
     }
 
     /// Stores a value for later runs of this skill by the same agent.
@@ -68,6 +72,10 @@ impl Context {
     pub fn post_file(&self, data: impl AsRef<[u8]>, filename: &str, caption: &str) -> Result<()> {
         self.host.post_file(data.as_ref(), filename, caption)
     }
+}
+
+fn unfit_setting(key: impl Display, cause: &serde_json::Error) -> Error {
+    Error::with_code("invalid_config", format!("the setting `{key}` cannot be read: {cause}"))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(json: &str, what: &str) -> Result<T> {

@@ -7,7 +7,7 @@ use crate::bindings::skillbox::skill::types;
 /// What a skill, and every call to its context, returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, as the caller will read it. `?` turns any standard error into one.
+/// A failure, as the caller will read it. `?` turns any standard error, or text, into one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     /// A word to match on, such as `quota_exceeded` or `unavailable`.
@@ -47,9 +47,9 @@ impl fmt::Display for Error {
 }
 
 // This is why `Error` cannot implement `std::error::Error` itself.
-impl<E: std::error::Error> From<E> for Error {
+impl<E: Into<Box<dyn std::error::Error>>> From<E> for Error {
     fn from(cause: E) -> Self {
-        Self::new(cause)
+        Self::new(cause.into())
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::any::Any;
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use schemars::transform::RestrictFormats;
+use schemars::transform::{RecursiveTransform, RestrictFormats};
+use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +29,7 @@ pub struct Definition {
     #[serde(skip_serializing_if = "str::is_empty")]
     pub homepage: &'static str,
     pub tags: &'static [&'static str],
+    pub permissions: &'static [&'static str],
 }
 
 impl Definition {
@@ -43,10 +44,31 @@ fn list_authors<S: serde::Serializer>(authors: &&str, serializer: S) -> Result<S
 
 /// A type's schema, in the plain form that models read best: no references, title or made-up formats.
 pub fn schema<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    generate::<T>(SchemaSettings::draft2020_12())
+}
+
+/// As [`schema`], with the range of each 32-bit integer, so that a setting which is accepted can be read.
+pub fn config_schema<T: JsonSchema>() -> Value {
+    generate::<T>(SchemaSettings::draft2020_12().with_transform(RecursiveTransform(|part: &mut Schema| {
+        let (least, most) = match part.get("format").and_then(Value::as_str) {
+            Some("uint32" | "uint") => (0, i64::from(u32::MAX)),
+            Some("int32" | "int") => (i32::MIN, i32::MAX.into()),
+            _ => return,
+        };
+        part.ensure_object().entry("minimum").or_insert(least.into());
+        part.ensure_object().entry("maximum").or_insert(most.into());
+    })))
+}
+
+fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
+    settings.inline_subschemas = true;
     let mut schema = settings.with_transform(RestrictFormats::default()).into_generator().into_root_schema_for::<T>();
     schema.remove("$schema");
     schema.remove("title");
+    // A tagged enum is a choice of objects, but does not say so itself.
+    if schema.get("oneOf").and_then(Value::as_array).is_some_and(|all| all.iter().all(|one| one["type"] == "object")) {
+        schema.insert("type".to_owned(), "object".into());
+    }
     schema.to_value()
 }
 
@@ -55,7 +77,10 @@ pub fn execute<I: DeserializeOwned, O: Serialize + 'static>(
     skill: impl FnOnce(I, &Context) -> Result<O>,
 ) -> Result<String, GuestError> {
     let run = || into_text(skill(read_input(input)?, &Context::new())?);
-    run().map_err(|Error { code, message, hint }| GuestError { code, message, hint })
+    let result = run();
+    // A last `print!` without a line end would otherwise be lost with the instance.
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    result.map_err(|Error { code, message, hint }| GuestError { code, message, hint })
 }
 
 /// The schema has been checked, but a type can be narrower, as `u32` is than "integer".

@@ -50,5 +50,5 @@ pub use context::Context;
 pub use error::{Error, Result};
 #[cfg(not(target_family = "wasm"))]
 pub use native::PostedFile;
-pub use outside::{CommandOutput, HttpRequest, HttpResponse};
+pub use outside::{CommandOutput, HttpRequest, HttpResponse, secret};
 pub use skillbox_sdk_macros::skill;

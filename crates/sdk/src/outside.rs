@@ -1,5 +1,5 @@
-//! The calls that reach beyond the skill and its caller. `wit/` says what each does, and which of
-//! them the host offers. In a native test they all fail with `unavailable`.
+//! The calls that reach beyond the skill and its caller. `wit/` says what each does, and which
+//! permission it needs. In a native test they all fail with `unavailable`.
 
 use std::time::Duration;
 
@@ -7,13 +7,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::bindings::skillbox::skill::{files, history, hosts, http, knowledge, schedule, tools, types};
+use crate::bindings::skillbox::skill::{channels, files, history, hosts, http, knowledge, schedule, tools, types};
 use crate::context::decode;
 use crate::error::from_host;
 use crate::{Context, Result};
 
 pub use crate::bindings::skillbox::skill::hosts::CommandOutput;
 pub use crate::bindings::skillbox::skill::http::{Request as HttpRequest, Response as HttpResponse};
+
+/// Stands for a secret in a header's value, or in a URL's path or query. The host fills it in.
+#[must_use]
+pub fn secret(name: &str) -> String {
+    format!("{{{{secret:{name}}}}}")
+}
 
 impl HttpRequest {
     /// A request with no headers and no body.
@@ -59,7 +65,7 @@ impl Context {
         self.ask(|| http::send(request))
     }
 
-    /// Sends several requests, and answers in the same order.
+    /// Sends several requests at once, and answers in the same order.
     pub fn http_all(&self, requests: &[HttpRequest]) -> Result<Vec<Result<HttpResponse>>> {
         self.ask(|| Ok(http::send_all(requests).into_iter().map(from_host).collect()))
     }
@@ -72,6 +78,16 @@ impl Context {
     /// Posts `body` as JSON.
     pub fn http_post(&self, url: &str, body: &impl Serialize) -> Result<HttpResponse> {
         self.http(&HttpRequest::new("POST", url).json(body)?)
+    }
+
+    /// Posts a message to a channel that an admin has set up.
+    pub fn post_message_to(&self, channel: &str, text: impl std::fmt::Display) -> Result<()> {
+        self.ask(|| channels::post_message(channel, &text.to_string()))
+    }
+
+    /// Posts a file to a channel that an admin has set up.
+    pub fn post_file_to(&self, channel: &str, data: impl AsRef<[u8]>, filename: &str, caption: &str) -> Result<()> {
+        self.ask(|| channels::post_file(channel, data.as_ref(), filename, caption))
     }
 
     /// The aliases of the hosts that this skill may use.

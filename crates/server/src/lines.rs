@@ -46,11 +46,14 @@ impl Lines {
         }
     }
 
-    /// Answers the current line with an error, if it is a request. Nobody waits for anything else.
+    /// Answers the current line with an error, if it is a request or a batch of them. Nobody waits for anything else.
     fn refuse(&mut self, problem: &str, hint: &str) {
         let mut envelope = Envelope::default();
         let _ = serde_json::Deserializer::from_slice(&self.line).deserialize_map(&mut envelope);
-        if let Envelope { id: Some(id), has_method: true } = envelope {
+        let batch: Vec<serde_json::Value> = serde_json::from_slice(&self.line).unwrap_or_default();
+        let batched =
+            batch.into_iter().filter_map(|mut request| serde_json::from_value(request.get_mut("id")?.take()).ok());
+        for id in envelope.id.filter(|_| envelope.has_method).into_iter().chain(batched.take(1000)) {
             let error = ErrorData::invalid_request(Error::new(Code::InvalidInput, problem, hint).to_string(), None);
             let reply = self.send(ServerJsonRpcMessage::error(error, Some(id)));
             while self.refusals.try_join_next().is_some() {}
@@ -91,7 +94,7 @@ impl Transport<RoleServer> for Lines {
                     Ok(parsed) => message = Some(parsed),
                     Err(cause) => self.refuse(
                         &format!("the request cannot be read: {}", excerpt(&cause.to_string(), 200)),
-                        "Send valid JSON-RPC, with whole Unicode characters, nested at most 128 deep.",
+                        "Send one JSON-RPC message a line, not a batch, with whole Unicode characters, nested at most 128 deep.",
                     ),
                 },
             }

@@ -2,10 +2,12 @@
 
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::ops::ControlFlow;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use skillbox_model::{AuditRecord, Error, Result};
+use parking_lot::Mutex;
+use skillbox_model::{AuditRecord, Code, Error, Result};
 
 use crate::disk;
 
@@ -13,27 +15,73 @@ use crate::disk;
 const RECORD_START: &[u8] = br#"{"time":"#;
 const BLOCK_BYTES: u64 = 64 * 1024;
 
-pub struct AuditLog(fs_err::File);
+/// A deleted log is noticed at once. One that was moved loses nothing, so it is looked for only this often.
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct AuditLog {
+    path: PathBuf,
+    /// A file that is in the home for as long as the home is the one that was opened.
+    anchor: fs_err::File,
+    open: Mutex<(fs_err::File, Instant)>,
+}
 
 impl AuditLog {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        disk::private_file().append(true).open(path).map(Self).map_err(Error::storage)
+    pub(crate) fn open(path: &Path, anchor: fs_err::File) -> Result<Self> {
+        Ok(Self { path: path.to_owned(), anchor, open: Mutex::new((open_for_appending(path)?, Instant::now())) })
     }
 
     /// Appends a record in one write, so that records never interleave. It then survives the end of
     /// this process, but a power cut only after [`AuditLog::sync`] or the kernel's own write-back.
+    /// If the log has been moved away or deleted, a new one is begun.
     pub fn append(&self, record: &AuditRecord) -> Result<()> {
         let mut line = Vec::with_capacity(512);
         serde_json::to_writer(&mut line, record).map_err(Error::internal)?;
         line.push(b'\n');
-        if (&self.0).write(&line).map_err(Error::storage)? < line.len() {
-            return Err(disk::failed("write", self.0.path(), &"only part of a record fitted"));
+
+        let (file, looked) = &mut *self.open.lock();
+        if looked.elapsed() > LOOK_INTERVAL || file.metadata().map_err(Error::storage)?.nlink() == 0 {
+            if !is_in_place(&self.anchor) {
+                return Err(Error::new(Code::Storage, "the home has been moved or replaced", "Restart skillbox."));
+            }
+            if !is_in_place(file) {
+                *file = open_for_appending(&self.path)?;
+            }
+            *looked = Instant::now();
+        }
+        if file.write(&line).map_err(Error::storage)? < line.len() {
+            return Err(disk::failed("write", &self.path, &"only part of a record fitted"));
         }
         Ok(())
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.0.sync_data().map_err(Error::storage)
+        let file = self.open.lock().0.try_clone();
+        file.and_then(|file| file.sync_data()).map_err(Error::storage)
+    }
+
+    /// The log as it is now, for reading.
+    pub fn reader(&self) -> Result<AuditReader> {
+        open_for_appending(&self.path).map(AuditReader)
+    }
+}
+
+fn open_for_appending(path: &Path) -> Result<fs_err::File> {
+    disk::private_file().append(true).open(path).map_err(Error::storage)
+}
+
+fn is_in_place(file: &fs_err::File) -> bool {
+    let identity = |metadata: std::io::Result<std::fs::Metadata>| metadata.ok().map(|found| (found.dev(), found.ino()));
+    identity(file.metadata()) == identity(std::fs::metadata(file.path()))
+}
+
+pub struct AuditReader(fs_err::File);
+
+impl AuditReader {
+    /// The time of the first record, which tells this log from the one that it replaced.
+    pub(crate) fn identity(&self) -> String {
+        let mut start = [0; 40];
+        let read = self.0.file().read_exact_at(&mut start, 0);
+        read.map(|()| String::from_utf8_lossy(&start).into_owned()).unwrap_or_default()
     }
 
     /// Visits records from the newest to the oldest, until `visit` breaks.
@@ -61,7 +109,7 @@ impl AuditLog {
 
     /// Visits the whole lines from `offset` on, and returns the offset after the last.
     pub(crate) fn read_from(&self, mut offset: u64, mut visit: impl FnMut(AuditRecord)) -> Result<u64> {
-        let mut reader = BufReader::new(fs_err::File::open(self.0.path()).map_err(Error::storage)?);
+        let mut reader = BufReader::new(&self.0);
         reader.seek(SeekFrom::Start(offset)).map_err(Error::storage)?;
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line).map_err(Error::storage)? > 0 && line.ends_with(b"\n") {
@@ -97,7 +145,7 @@ mod tests {
     }
 
     fn both_ways(log: &AuditLog) -> Vec<u64> {
-        let (mut forwards, mut backwards) = (Vec::new(), Vec::new());
+        let (log, mut forwards, mut backwards) = (log.reader().unwrap(), Vec::new(), Vec::new());
         log.read_from(0, |record| forwards.extend(record.skill_id)).unwrap();
         log.read_backwards(|record| {
             backwards.extend(record.skill_id);
@@ -112,10 +160,23 @@ mod tests {
     #[test]
     fn records_read_the_same_in_both_directions_across_blocks() {
         let dir = tempfile::tempdir().unwrap();
-        let log = AuditLog::open(&dir.path().join("audit")).unwrap();
+        let log = crate::Store::open(dir.path()).unwrap().audit;
         (0..3000).for_each(|number| log.append(&numbered(number)).unwrap());
-        assert!(log.len().unwrap() > 3 * BLOCK_BYTES);
+        assert!(log.reader().unwrap().len().unwrap() > 3 * BLOCK_BYTES);
         assert_eq!(both_ways(&log), (0..3000).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_deleted_log_is_begun_again_but_not_in_another_home() {
+        let dir = tempfile::tempdir().unwrap();
+        let log = crate::Store::open(&dir.path().join("home")).unwrap().audit;
+        std::fs::remove_file(dir.path().join("home/audit.jsonl")).unwrap();
+        log.append(&numbered(1)).unwrap();
+        assert_eq!(both_ways(&log), [1]);
+
+        std::fs::remove_dir_all(dir.path().join("home")).unwrap();
+        crate::Store::open(&dir.path().join("home")).unwrap();
+        assert!(log.append(&numbered(2)).unwrap_err().message.contains("replaced"));
     }
 
     #[test]
@@ -123,9 +184,9 @@ mod tests {
         let torn = serde_json::to_vec(&numbered(99)).unwrap();
         for length in 0..torn.len() {
             let dir = tempfile::tempdir().unwrap();
-            let log = AuditLog::open(&dir.path().join("audit")).unwrap();
+            let log = crate::Store::open(dir.path()).unwrap().audit;
             log.append(&numbered(1)).unwrap();
-            (&log.0).write_all(&torn[..length]).unwrap();
+            log.open.lock().0.write_all(&torn[..length]).unwrap();
             assert_eq!(both_ways(&log), [1]);
             log.append(&numbered(2)).unwrap();
             assert_eq!(both_ways(&log), [1, 2]);

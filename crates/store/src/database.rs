@@ -103,7 +103,11 @@ impl Database {
         thread::Builder::new().spawn(move || drop(sender.send(open(&path)))).map_err(Error::internal)?;
         let handle = match opened.recv_timeout(self.patience) {
             Ok(Ok(handle)) => handle,
-            Ok(Err(cause)) => return Err(disk::failed("open", &self.path, &cause)),
+            Ok(Err(cause)) => {
+                let hint =
+                    "Check its owner and mode. If it is damaged, put a copy from a backup in its place.".to_owned();
+                return Err(Error { hint, ..disk::failed("open", &self.path, &cause) });
+            }
             Err(mpsc::RecvTimeoutError::Timeout) => return Err(self.busy()),
             Err(mpsc::RecvTimeoutError::Disconnected) => {
                 return Err(disk::failed("open", &self.path, &"it is damaged"));

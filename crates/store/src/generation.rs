@@ -21,6 +21,10 @@ impl GenerationFile {
         disk::private_file().write(true).open(path).map(Self).map_err(Error::storage)
     }
 
+    pub(crate) fn handle(&self) -> Result<fs_err::File> {
+        self.0.try_clone().map_err(Error::storage)
+    }
+
     fn write(&self, generation: u64) -> Result<()> {
         let written = self.0.file().write_all_at(&generation.to_le_bytes(), 0);
         written.map_err(|cause| disk::failed("write", self.0.path(), &cause))

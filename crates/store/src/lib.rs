@@ -8,6 +8,7 @@ mod blobs;
 mod database;
 pub mod disk;
 mod generation;
+mod locks;
 mod statistics;
 mod transaction;
 
@@ -15,10 +16,11 @@ use std::path::Path;
 
 use skillbox_model::Result;
 
-pub use audit::AuditLog;
+pub use audit::{AuditLog, AuditReader};
 pub use blobs::Blobs;
 pub use database::Database;
 use generation::GenerationFile;
+pub use locks::{Lock, Locks};
 pub use transaction::{Snapshot, Table, Transaction};
 
 /// One home's data.
@@ -30,18 +32,21 @@ pub struct Store {
     pub state: Database,
     pub blobs: Blobs,
     pub audit: AuditLog,
+    pub locks: Locks,
 }
 
 impl Store {
     /// Opens a home, creating it if need be. The databases are opened when first used.
     pub fn open(home: &Path) -> Result<Self> {
         disk::create_private_dir(home)?;
+        let generation = GenerationFile::open(&home.join("generation"))?;
         Ok(Self {
             registry: Database::new(home.join("registry.redb")),
-            generation: GenerationFile::open(&home.join("generation"))?,
             state: Database::new(home.join("state.redb")),
             blobs: Blobs::new(home.join("blobs")),
-            audit: AuditLog::open(&home.join("audit.jsonl"))?,
+            audit: AuditLog::open(&home.join("audit.jsonl"), generation.handle()?)?,
+            locks: Locks::new(home.join("locks")),
+            generation,
         })
     }
 }

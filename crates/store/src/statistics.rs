@@ -5,50 +5,54 @@ use std::collections::HashMap;
 
 use skillbox_model::{Event, Result, Statistics};
 
-use crate::{Snapshot, Store, Table};
+use crate::{AuditReader, Snapshot, Store, Table};
 
-/// The offset in the audit log up to which [`Table::Statistics`] has counted.
-const CHECKPOINT: &str = "statistics_offset";
+/// Which audit log, and the offset in it, up to which [`Table::Statistics`] has counted.
+const CHECKPOINT: &str = "statistics_checkpoint";
 /// Reading less than this again is cheaper than a commit.
 const WORTH_A_CHECKPOINT: u64 = 256 * 1024;
 
 impl Store {
     /// The statistics of one skill, over every process's runs.
     pub fn statistics(&self, skill_id: u64) -> Result<Statistics> {
-        let (checkpoint, end, mut changed, stored) = self.state.read(|snapshot| {
-            let checkpoint: u64 = snapshot.get(Table::Meta, CHECKPOINT)?.unwrap_or(0);
-            // A log shorter than the checkpoint has been replaced, and holds only new records.
-            let start = if checkpoint > self.audit.len()? { 0 } else { checkpoint };
-            let (end, changed) = self.count_from(start, snapshot)?;
-            Ok((checkpoint, end, changed, stored(snapshot, skill_id)?))
+        let log = self.audit.reader()?;
+        let (checkpoint, start, end, mut changed, stored) = self.state.read(|snapshot| {
+            let checkpoint: Option<(String, u64)> = snapshot.get(Table::Meta, CHECKPOINT)?;
+            // Another log holds only records that have not been counted.
+            let start = checkpoint
+                .as_ref()
+                .filter(|(identity, _)| *identity == log.identity())
+                .map_or(0, |(_, offset)| *offset);
+            let (end, changed) = count_from(&log, start, snapshot)?;
+            Ok((checkpoint, start, end, changed, stored(snapshot, skill_id)?))
         })?;
-        if end < checkpoint || end - checkpoint >= WORTH_A_CHECKPOINT {
+        if end - start >= WORTH_A_CHECKPOINT {
             // The answer is right without the checkpoint, so failing to store one is no error.
             let _ = self.state.write(|transaction| {
-                if transaction.get(Table::Meta, CHECKPOINT)?.unwrap_or(0) != checkpoint {
+                if transaction.get(Table::Meta, CHECKPOINT)? != checkpoint {
                     return Ok(());
                 }
                 for (id, statistics) in &changed {
                     transaction.put(Table::Statistics, &id.to_string(), statistics)?;
                 }
-                transaction.put(Table::Meta, CHECKPOINT, &end)
+                transaction.put(Table::Meta, CHECKPOINT, &(log.identity(), end))
             });
         }
         Ok(changed.remove(&skill_id).unwrap_or(stored))
     }
+}
 
-    /// Adds the runs after `start` to the stored statistics of the skills that they are of.
-    fn count_from(&self, start: u64, snapshot: &Snapshot) -> Result<(u64, HashMap<u64, Statistics>)> {
-        let mut changed: HashMap<u64, Result<Statistics>> = HashMap::new();
-        let end = self.audit.read_from(start, |record| {
-            if let (Event::Run, Some(id)) = (record.event, record.skill_id)
-                && let Ok(statistics) = changed.entry(id).or_insert_with(|| stored(snapshot, id))
-            {
-                statistics.count(&record);
-            }
-        })?;
-        Ok((end, changed.into_iter().map(|(id, statistics)| Ok((id, statistics?))).collect::<Result<_>>()?))
-    }
+/// Adds the runs after `start` to the stored statistics of the skills that they are of.
+fn count_from(log: &AuditReader, start: u64, snapshot: &Snapshot) -> Result<(u64, HashMap<u64, Statistics>)> {
+    let mut changed: HashMap<u64, Result<Statistics>> = HashMap::new();
+    let end = log.read_from(start, |record| {
+        if let (Event::Run, Some(id)) = (record.event, record.skill_id)
+            && let Ok(statistics) = changed.entry(id).or_insert_with(|| stored(snapshot, id))
+        {
+            statistics.count(&record);
+        }
+    })?;
+    Ok((end, changed.into_iter().map(|(id, statistics)| Ok((id, statistics?))).collect::<Result<_>>()?))
 }
 
 fn stored(snapshot: &Snapshot, skill_id: u64) -> Result<Statistics> {
@@ -78,7 +82,12 @@ mod tests {
             assert_eq!((even.total_executions, even.failures), (3000 * round, 600 * round));
             assert_eq!((odd.total_executions, odd.failures), (3000 * round, 0));
         }
-        let checkpoint = store.state.read(|snapshot| snapshot.get(Table::Meta, CHECKPOINT)).unwrap();
-        assert_eq!(checkpoint, Some(store.audit.len().unwrap()));
+        let checkpoint: Option<(String, u64)> =
+            store.state.read(|snapshot| snapshot.get(Table::Meta, CHECKPOINT)).unwrap();
+        assert_eq!(checkpoint.unwrap().1, store.audit.reader().unwrap().len().unwrap());
+
+        std::fs::remove_file(home.path().join("audit.jsonl")).unwrap();
+        store.audit.append(&AuditRecord { skill_id: Some(1), ..AuditRecord::now(Event::Run) }).unwrap();
+        assert_eq!(store.statistics(1).unwrap().total_executions, 9001);
     }
 }

@@ -17,6 +17,12 @@ pub enum Table {
     Memory,
     MemorySizes,
     Statistics,
+    Allowances,
+    Requests,
+    Schedules,
+    Documents,
+    DocumentTexts,
+    DocumentChanges,
 }
 
 impl Table {
@@ -30,6 +36,12 @@ impl Table {
             Self::Memory => "memory",
             Self::MemorySizes => "memory_sizes",
             Self::Statistics => "statistics",
+            Self::Allowances => "allowances",
+            Self::Requests => "requests",
+            Self::Schedules => "schedules",
+            Self::Documents => "documents",
+            Self::DocumentTexts => "document_texts",
+            Self::DocumentChanges => "document_changes",
         })
     }
 }
@@ -73,18 +85,29 @@ impl Snapshot<'_> {
 
     /// The keys that start with `prefix`, without it, in order.
     pub fn keys(&self, table: Table, prefix: &str) -> Result<Vec<String>> {
-        self.scan(table, prefix, |key, _| Ok(key[prefix.len()..].to_owned()))
+        self.scan(table, prefix, prefix, |key, _| Ok(key[prefix.len()..].to_owned()))
     }
 
     /// The values whose keys start with `prefix`, in the order of their keys.
     pub fn values<T: DeserializeOwned>(&self, table: Table, prefix: &str) -> Result<Vec<T>> {
-        self.scan(table, prefix, |key, json| decode(table, key, json))
+        self.values_from(table, prefix, prefix)
     }
 
-    fn scan<T>(&self, table: Table, prefix: &str, read: impl Fn(&str, &str) -> Result<T>) -> Result<Vec<T>> {
+    /// As [`Snapshot::values`], leaving out the keys before `first`.
+    pub fn values_from<T: DeserializeOwned>(&self, table: Table, prefix: &str, first: &str) -> Result<Vec<T>> {
+        self.scan(table, prefix, first, |key, json| decode(table, key, json))
+    }
+
+    fn scan<T>(
+        &self,
+        table: Table,
+        prefix: &str,
+        first: &str,
+        read: impl Fn(&str, &str) -> Result<T>,
+    ) -> Result<Vec<T>> {
         with_table!(self, table, |open| {
             let mut found = Vec::new();
-            for entry in open.range(prefix..).map_err(Error::storage)? {
+            for entry in open.range(first..).map_err(Error::storage)? {
                 let (key, value) = entry.map_err(Error::storage)?;
                 if !key.value().starts_with(prefix) {
                     break;

@@ -1,6 +1,6 @@
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
-use skillbox_model::{AgentName, AuditRecord, Event, Result};
+use skillbox_model::{AgentName, AuditRecord, Result};
 use skillbox_runtime::AuditFilter;
 
 use crate::terminal;
@@ -35,30 +35,22 @@ impl Audit {
     pub async fn run(self) -> Result<()> {
         let Self { name, skill, agent, since, failed, limit, json } = self;
         let filter = AuditFilter { skill: name.or(skill), agent, since, only_failures: failed };
-        let records = super::reading_the_log(move |admin| admin.audit(&filter, limit)).await?;
-        if json {
-            return terminal::json(&records);
-        }
-        if records.is_empty() {
-            terminal::note("No record matches.");
-            return Ok(());
-        }
-        let heading = ["TIME", "EVENT", "SKILL", "AGENT", "RESULT", "DETAIL"].map(String::from);
-        terminal::table([heading].into_iter().chain(records.into_iter().map(row)))
+        let records = super::slowly("Reading the audit log", move |admin| admin.audit(&filter, limit)).await?;
+        let heading = ["TIME", "EVENT", "SKILL", "AGENT", "RESULT", "DETAIL"];
+        terminal::listing(json, &records, heading, records.iter().cloned().map(row), "No record matches.")
     }
 }
 
 fn row(record: AuditRecord) -> [String; 6] {
     let time = record.usage.map(|usage| format!("{:.1} ms", usage.wall_time_ms));
     let denials = record.denials.iter().map(|denial| format!("{} × {} {}", denial.count, denial.call, denial.code));
-    let version = record.digest.filter(|_| record.event == Event::Add).map(|digest| digest.short());
     [
         terminal::time(record.time),
         record.event.to_string(),
-        record.skill.unwrap_or_else(|| "(all)".to_owned()),
+        record.skill.unwrap_or_else(|| "-".to_owned()),
         record.agent.map_or_else(|| "(admin)".to_owned(), |agent| agent.to_string()),
         record.error.map_or_else(|| "ok".to_owned(), |code| code.to_string()),
-        time.into_iter().chain(version).chain(denials).chain(record.detail).collect::<Vec<_>>().join(", "),
+        time.into_iter().chain(denials).chain(record.detail).collect::<Vec<_>>().join(", "),
     ]
 }
 

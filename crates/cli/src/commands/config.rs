@@ -1,7 +1,7 @@
-use skillbox_model::{Code, Error, Result, fields};
+use skillbox_model::{Error, Result, fields};
 use skillbox_runtime::{ConfigChange, SkillStatus};
 
-use crate::terminal;
+use crate::{input, terminal};
 
 /// Show or change a skill's settings
 ///
@@ -31,25 +31,18 @@ impl Config {
         let mut changes = changes(&self.settings);
         changes.extend(self.unset.into_iter().map(|key| ConfigChange::Unset { key }));
         if let Some(key) = self.stdin {
-            let text = super::read_text(std::io::stdin(), 1 << 20).map_err(|cause| {
-                Error::new(
-                    Code::InvalidConfig,
-                    format!("cannot read stdin: {cause}"),
-                    "Pipe the value in as UTF-8 text.",
-                )
-            })?;
-            changes.push(ConfigChange::Set { key, text: text.trim_end_matches(['\r', '\n']).to_owned() });
+            changes.push(ConfigChange::Set { text: input::hidden(&key)?, key });
         }
         let admin = super::admin()?;
         let status =
             if changes.is_empty() { admin.describe(&self.name)? } else { admin.configure(&self.name, &changes)?.0 };
-        if self.json { terminal::json(&status.config) } else { show(&status) }?;
+        show(&status, self.json)?;
         warn_if_incomplete(&status);
         Ok(())
     }
 }
 
-fn show(status: &SkillStatus) -> Result<()> {
+fn show(status: &SkillStatus, as_json: bool) -> Result<()> {
     let described: Vec<_> = status.config_schema.iter().flat_map(fields).collect();
     let value = |key: &str| status.config.get(key).map_or_else(|| "(unset)".to_owned(), ToString::to_string);
     let mut rows: Vec<_> = described
@@ -58,11 +51,7 @@ fn show(status: &SkillStatus) -> Result<()> {
         .collect();
     let others = status.config.keys().filter(|key| described.iter().all(|field| field.name != *key));
     rows.extend(others.map(|key| [key.clone(), value(key), String::new()]));
-    if rows.is_empty() {
-        terminal::note(format!("`{}` has no settings", status.summary.name));
-        return Ok(());
-    }
-    terminal::table([["KEY", "VALUE", "DESCRIPTION"].map(String::from)].into_iter().chain(rows))
+    terminal::listing(as_json, &status.config, ["KEY", "VALUE", "DESCRIPTION"], rows, "It has no settings.")
 }
 
 pub(super) fn changes(settings: &[(String, String)]) -> Vec<ConfigChange> {

@@ -1,4 +1,4 @@
-use skillbox_model::{Limit, Result};
+use skillbox_model::{Error, Limit, Result};
 use skillbox_runtime::{LimitChange, LimitSource};
 
 use crate::terminal;
@@ -49,7 +49,9 @@ impl Limits {
 }
 
 fn change(assignment: &str) -> Result<LimitChange> {
-    let (key, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+    let (key, value) = assignment.split_once('=').ok_or_else(|| {
+        Error::invalid_input(format!("`{assignment}` is not KEY=VALUE"), "Write it like `skillbox limits timeout=30s`.")
+    })?;
     let limit: Limit = key.parse()?;
     Ok((limit, (value != "default").then(|| limit.parse(value)).transpose()?))
 }

@@ -21,18 +21,12 @@ impl List {
             Some(agent) => runtime.session(agent).list("").await?,
             None => runtime.admin().list()?,
         };
-        if self.json {
-            return terminal::json(&skills);
-        }
-        if skills.is_empty() {
-            terminal::note("There are no skills yet. `skillbox new NAME` starts one, and `skillbox add FILE` adds it.");
-            return Ok(());
-        }
-        let rows = skills.into_iter().map(|skill| {
+        let rows = skills.iter().map(|skill| {
             let state = if skill.enabled { "enabled" } else { "disabled" };
             let description = excerpt(&skill.description, 70).into_owned();
-            [skill.name.to_string(), skill.version, skill.kind.to_string(), state.to_owned(), description]
+            [skill.name.to_string(), skill.version.clone(), skill.kind.to_string(), state.to_owned(), description]
         });
-        terminal::table([["NAME", "VERSION", "KIND", "STATE", "DESCRIPTION"].map(String::from)].into_iter().chain(rows))
+        let none = "There are no skills yet. `skillbox new NAME` starts one, and `skillbox add FILE` adds it.";
+        terminal::listing(self.json, &skills, ["NAME", "VERSION", "KIND", "STATE", "DESCRIPTION"], rows, none)
     }
 }

@@ -5,13 +5,10 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use serde_json::Value;
-use skillbox_model::{AgentName, Code, Error, Limit, Outcome, PostedFile, Result};
-use skillbox_runtime::{Request, parse_input};
+use skillbox_model::{AgentName, Code, Denial, Error, Limit, Outcome, PostedFile, Result};
+use skillbox_runtime::{Request, Trial, parse_input};
 
-use crate::{Cli, progress, terminal};
-
-/// Above any `input_size` that an admin can set, with room for indentation and UTF-16.
-const MAX_INPUT_FILE_BYTES: u64 = 64 << 20;
+use crate::{Cli, input, progress, terminal};
 
 /// Run a skill and print its output
 ///
@@ -34,6 +31,15 @@ pub struct Run {
     /// A setting for a file that has not been added
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::assignment)]
     config: Vec<(String, String)>,
+    /// A permission for a file that has not been added, for this run. Without a value, all that it lists
+    #[arg(long, value_name = "PERMISSION", num_args = 0..=1, default_missing_value = "")]
+    grant: Vec<String>,
+    /// Let that file's private sources go together with http:* or search
+    #[arg(long, requires = "grant")]
+    confirm_combination: bool,
+    /// Post the skill's messages and files to this channel
+    #[arg(long, value_name = "ID")]
+    channel: Option<String>,
     /// Save the files that the skill sends in this folder
     #[arg(long, value_name = "DIR")]
     save_files: Option<PathBuf>,
@@ -44,8 +50,9 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self) -> Result<ExitCode> {
-        if !self.config.is_empty() && !self.is_path() {
-            let advice = "`--config` is for files; `skillbox config` sets up a skill that has been added";
+        if !(self.is_path() || self.config.is_empty() && self.grant.is_empty()) {
+            let advice =
+                "`--config` and `--grant` are for files; a skill that has been added has commands of those names";
             Cli::command().error(clap::error::ErrorKind::ArgumentConflict, advice).exit();
         }
         let outcome = self.invoke().await.unwrap_or_else(Outcome::from);
@@ -67,17 +74,31 @@ impl Run {
     }
 
     async fn invoke(&self) -> Result<Outcome> {
-        let mut request = Request { timeout: self.timeout, ..Request::new(self.read_input()?) };
+        let mut request =
+            Request { timeout: self.timeout, channel: self.channel.clone(), ..Request::new(self.read_input()?) };
         if let Some(dir) = &self.save_files {
             fs_err::create_dir_all(dir).map_err(|cause| cannot_save(&cause))?;
         }
         let runtime = super::runtime()?;
         let (admin, agent, activity) = (runtime.admin(), self.agent.clone(), format!("Running {}", self.skill));
         let checked = if self.is_path() { Some(super::check(&admin, Path::new(&self.skill)).await?) } else { None };
+        let mut giving =
+            super::grant::giving(self.grant.iter().filter(|text| !text.is_empty()), self.confirm_combination)?;
+        if self.grant.iter().any(String::is_empty) {
+            giving.permissions.extend(checked.iter().flat_map(|checked| checked.status().missing_permissions));
+        }
         request.cancel = Some(super::stop_signal()?);
         let run = async {
             match checked {
-                Some(checked) => admin.try_out(checked, &super::config::changes(&self.config), agent, request).await,
+                Some(checked) => {
+                    admin
+                        .try_out(
+                            checked,
+                            Trial { config: super::config::changes(&self.config), giving, agent },
+                            request,
+                        )
+                        .await
+                }
                 None => runtime.session(agent).invoke(&self.skill, request).await,
             }
         };
@@ -85,22 +106,10 @@ impl Run {
     }
 
     fn read_input(&self) -> Result<Value> {
-        let (source, text) = match (self.input.as_str(), self.input.strip_prefix('@')) {
-            ("-", _) => ("stdin", super::read_text(std::io::stdin(), MAX_INPUT_FILE_BYTES)),
-            (_, Some(path)) => {
-                let file = std::fs::File::open(path).map_err(|cause| cause.to_string());
-                (path, file.and_then(|file| super::read_text(file, MAX_INPUT_FILE_BYTES)))
-            }
-            (json, None) => return parse_input(json),
-        };
-        let unreadable = |cause| {
-            Error::new(
-                Code::InvalidInput,
-                format!("cannot read the input: {cause}"),
-                "Give a JSON object, saved as UTF-8.",
-            )
-        };
-        text.map_err(unreadable).and_then(|text| parse_input(&text)).map_err(|error| error.about(source))
+        match self.input.strip_prefix('@').or((self.input == "-").then_some("-")).map(Path::new) {
+            Some(path) => parse_input(&input::text_of(path)?).map_err(|error| error.about(input::name_of(path))),
+            None => parse_input(&self.input),
+        }
     }
 
     fn show(&self, outcome: &Outcome) -> Result<()> {
@@ -115,7 +124,11 @@ impl Run {
         if !outcome.files.is_empty() && self.save_files.is_none() {
             terminal::note("Files are kept only with `--save-files DIR`.");
         }
-        outcome.denials.iter().for_each(terminal::note);
+        let is_the_error =
+            |denial: &&Denial| outcome.result.as_ref().is_err_and(|error| error.message == denial.message);
+        for denial in outcome.denials.iter().filter(|denial| !is_the_error(denial)) {
+            terminal::note(format!("{denial}\nhint: {}", denial.hint));
+        }
         outcome.result.as_ref().err().into_iter().for_each(terminal::note);
         Ok(())
     }

@@ -16,7 +16,7 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self) -> Result<()> {
-        let status = super::reading_the_log(move |admin| admin.status(&self.name)).await?;
+        let status = super::slowly("Reading the audit log", move |admin| admin.status(&self.name)).await?;
         if self.json {
             return terminal::json(&status);
         }
@@ -25,7 +25,11 @@ impl Status {
         add("State", vec![if status.summary.enabled { "enabled" } else { "disabled" }.to_owned()]);
         add("Origin", Vec::from_iter(status.origin.clone()));
         let versions = status.versions.iter().rev().map(|revision| {
-            let mark = if revision.digest == status.summary.digest { " (active)" } else { "" };
+            let mark = match revision.digest {
+                digest if digest == status.summary.digest => " (active)",
+                digest if Some(digest) == status.candidate => " (waiting for approval)",
+                _ => "",
+            };
             format!(
                 "{} {} added {}{mark}",
                 revision.version,
@@ -34,6 +38,7 @@ impl Status {
             )
         });
         add("Versions", versions.collect());
+        add("Granted", super::grant::lines(&status.permissions));
         add("Config", status.config.iter().map(|(key, value)| format!("{key} = {value}")).collect());
         add(
             "Limits",
@@ -65,6 +70,7 @@ pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
         ("Author", Vec::from_iter(status.author.clone())),
         ("Homepage", Vec::from_iter(status.homepage.clone())),
         ("Tags", skill.tags.clone()),
+        ("Wants", status.missing_permissions.iter().map(ToString::to_string).collect()),
         ("Input", fields(&skill.input_schema)),
         ("Settings", status.config_schema.as_ref().map(fields).unwrap_or_default()),
     ];

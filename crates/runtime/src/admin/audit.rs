@@ -30,7 +30,7 @@ impl Admin {
     /// The latest `limit` records that match, in the order in which they were written.
     pub fn audit(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRecord>> {
         let mut found = Vec::new();
-        self.core.store.audit.read_backwards(|record| {
+        self.core.store.audit.reader()?.read_backwards(|record| {
             if found.len() == limit {
                 return ControlFlow::Break(());
             }

@@ -3,41 +3,43 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitStr, Result, Token, Type};
+use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitStr, Pat, Result, Token, Type};
 
 /// Makes a function the crate's skill.
 ///
 /// The function's name and doc comment are the skill's name and description, and the crate's
-/// version, authors and homepage are the skill's. `#[skill(name = "...", tags = ["..."])]` sets the rest.
+/// version, authors and homepage are the skill's. The rest is set like
+/// `#[skill(name = "...", tags = ["..."], permissions = ["http:api.example.com"])]`.
 ///
-/// Each parameter is optional. The first that is not a reference is the input and the second is
-/// the config, both `Deserialize + JsonSchema`; a reference is the `&Context`. It returns a
+/// Each parameter is optional. A reference is the `&Context`, the one named `config` is the config,
+/// and the other is the input; those two are `Deserialize + JsonSchema`. It returns a
 /// `skillbox_sdk::Result` of text, or of anything `Serialize`, which the caller gets as JSON.
 #[proc_macro_attribute]
 pub fn skill(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let function = syn::parse_macro_input!(item as ItemFn);
     let mut name = syn::ext::IdentExt::unraw(&function.sig.ident).to_string();
-    let mut tags = Vec::new();
+    let (mut tags, mut permissions) = (Vec::new(), Vec::new());
     let read_option = syn::meta::parser(|option| {
         if option.path.is_ident("name") {
             name = option.value()?.parse::<LitStr>()?.value();
-        } else if option.path.is_ident("tags") {
+        } else if option.path.is_ident("tags") || option.path.is_ident("permissions") {
             let (value, list);
             value = option.value()?;
             syn::bracketed!(list in value);
-            tags.extend(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?);
+            let target = if option.path.is_ident("tags") { &mut tags } else { &mut permissions };
+            target.extend(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?);
         } else {
-            return Err(option.error("expected `name = \"...\"` or `tags = [\"...\"]`"));
+            return Err(option.error("expected `name`, `tags` or `permissions`"));
         }
         Ok(())
     });
     syn::parse_macro_input!(options with read_option);
 
-    let export = export(&function, &name, &tags).unwrap_or_else(Error::into_compile_error);
+    let export = export(&function, &name, &tags, &permissions).unwrap_or_else(Error::into_compile_error);
     quote!(#function #export).into()
 }
 
-fn export(function: &ItemFn, name: &str, tags: &[LitStr]) -> Result<TokenStream> {
+fn export(function: &ItemFn, name: &str, tags: &[LitStr], permissions: &[LitStr]) -> Result<TokenStream> {
     let signature = &function.sig;
     if signature.asyncness.is_some() || !signature.generics.params.is_empty() {
         return Err(Error::new_spanned(signature, "a skill is a plain function: not `async`, and not generic"));
@@ -47,20 +49,21 @@ fn export(function: &ItemFn, name: &str, tags: &[LitStr]) -> Result<TokenStream>
     let (mut input, mut config, mut arguments) = (None, None, Vec::new());
     for parameter in &signature.inputs {
         let FnArg::Typed(typed) = parameter else { return Err(Error::new_spanned(parameter, "a skill has no `self`")) };
+        let is_config = matches!(&*typed.pat, Pat::Ident(named) if named.ident == "config" || named.ident == "_config");
         arguments.push(match &*typed.ty {
             Type::Reference(_) => quote!(__context),
-            owned if input.is_none() => {
+            owned if input.is_none() && !is_config => {
                 input = Some(quote!(#owned));
                 quote!(__input)
             }
-            owned if config.is_none() => {
-                config = Some(quote!(Some(::skillbox_sdk::export::schema::<#owned>())));
+            owned if is_config => {
+                config = Some(quote!(Some(::skillbox_sdk::export::config_schema::<#owned>())));
                 quote!(__context.config()?)
             }
             _ => {
                 return Err(Error::new_spanned(
                     parameter,
-                    "a skill takes at most its input, `&Context` and its config",
+                    "a skill takes its input, `&Context`, and a parameter named `config`",
                 ));
             }
         });
@@ -85,6 +88,7 @@ fn export(function: &ItemFn, name: &str, tags: &[LitStr]) -> Result<TokenStream>
                         author: env!("CARGO_PKG_AUTHORS"),
                         homepage: env!("CARGO_PKG_HOMEPAGE"),
                         tags: &[#(#tags),*],
+                        permissions: &[#(#permissions),*],
                     }
                     .to_json()
                 }

@@ -51,8 +51,5 @@ fn file_block(file: &PostedFile) -> ContentBlock {
 }
 
 fn denial_block(denial: &Denial) -> ContentBlock {
-    ContentBlock::text(format!(
-        "{denial}\nThe output may be incomplete. If that matters, ask the user: {}",
-        denial.hint
-    ))
+    ContentBlock::text(format!("{denial}\nThe output may be incomplete. {}", denial.hint))
 }

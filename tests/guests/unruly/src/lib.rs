@@ -53,6 +53,10 @@ fn unruly(input: Input, context: &Context, config: Config) -> Result<String> {
             (0..n).for_each(|_| println!("{text}"));
             "printed".into()
         }
+        "print_unfinished" => {
+            print!("{text}");
+            "printed".into()
+        }
         "fail_as" => return Err(Error { code: text, message: "so the guest says".into(), hint: None }),
         "shout" => {
             println!("{text}");
@@ -66,7 +70,7 @@ fn unruly(input: Input, context: &Context, config: Config) -> Result<String> {
             let token = config.token.unwrap_or_default();
             context.log(&token);
             context.post_message(&token)?;
-            context.post_file(&token, "token.txt", &token)?;
+            context.post_file(&token, if token.contains('\n') { "token.txt" } else { &token }, &token)?;
             if n > 0 { panic!("{token}") } else { format!("{} characters: {token}", token.len()) }
         }
         "plant" => plant(n as u8),
@@ -74,10 +78,10 @@ fn unruly(input: Input, context: &Context, config: Config) -> Result<String> {
         "look_around" => look_around(),
         "repeat" => {
             let answers: Vec<_> = (0..n).map(|_| call(context, &text).err()).collect();
-            let count = |code: &str| answers.iter().flatten().filter(|error| error.code == code).count();
-            format!("{} over quota, {} unavailable", count("quota_exceeded"), count("unavailable"))
+            let refused = answers.iter().flatten().filter(|error| error.code == "quota_exceeded");
+            format!("{} over quota", refused.count())
         }
-        "call" => call(context, &text).map(|()| "done".into())?,
+        "call" => (0..n).try_for_each(|_| call(context, &text)).map(|()| "done".into())?,
         "post_file" => context.post_file(vec![0xff; n], &text, "").map(|()| "posted".into())?,
         "post_png" => context.post_file(b"\x89PNG\r\n\x1a\n", "dot.png", "a dot").map(|()| "posted".into())?,
         "post_message" => context.post_message("m".repeat(n)).map(|()| "posted".into())?,
@@ -90,6 +94,7 @@ fn unruly(input: Input, context: &Context, config: Config) -> Result<String> {
         "keys" => context.memory_keys()?.join(" "),
         "count" => {
             let count = context.recall::<u64>("count")?.unwrap_or(0) + 1;
+            std::thread::sleep(Duration::from_millis(n as u64));
             context.post_message("counted")?;
             context.remember("count", &count)?;
             count.to_string()
@@ -103,21 +108,8 @@ fn call(context: &Context, name: &str) -> Result<()> {
         "message" => context.post_message("hello"),
         "file" => context.post_file("data", "a.txt", ""),
         "config" => context.get_config::<String>("token").map(drop),
-        "http" => context.http_get("http://service.invalid/").map(drop),
-        "http_all" => {
-            context.http_all(&[skillbox_sdk::HttpRequest::new("GET", "http://service.invalid/")])?.remove(0).map(drop)
-        }
         "hosts" => context.get_hosts().map(drop),
-        "shell" => context.run_on_host("localhost", "true").map(drop),
-        "read_file" => context.read_file("localhost", "/notes.txt", 1, 1).map(drop),
-        "tool" => context.execute_tool("parse_time", &()).map(drop),
-        "search_knowledge" => context.search_knowledge("q", 1).map(drop),
-        "ingest" => context.ingest_document("text", "source").map(drop),
-        "history" => context.search_history("q", 1).map(drop),
-        "schedule" => context.schedule_task("d", "reminder", "c", &()).map(drop),
-        "schedules" => context.list_schedules().map(drop),
-        "reschedule" => context.update_schedule("id", &()).map(drop),
-        "unschedule" => context.delete_schedule("id").map(drop),
+        "tool" => context.execute_tool("list_skills", &()).map(drop),
         _ => panic!("no such call: {name}"),
     }
 }
@@ -143,7 +135,7 @@ fn sieve(rounds: usize) -> usize {
 
 #[expect(unconditional_recursion)]
 fn recurse(depth: u64) -> u64 {
-    recurse(depth + 1).rotate_left(1) ^ recurse(depth + 2)
+    recurse(black_box(depth) + 1).rotate_left(1) ^ recurse(depth + 2)
 }
 
 #[expect(unconditional_recursion)]

@@ -1,0 +1,149 @@
+//! The tools that read the web without a browser: `fetch_url`, `web_search` and `http_probe`.
+
+mod probe;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use skillbox_model::text::{excerpt, one_line};
+use skillbox_model::{Code, Error, HttpRequest, HttpResponse};
+use url::Url;
+
+pub use probe::probe;
+
+use crate::network::{Network, Trust, Zone, read_body};
+use crate::{Fault, Guard, Reach, Vault, abandonable};
+
+const PAGE_CHARS: usize = 16_000;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The `[search]` table of `skillbox.toml`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SearchSettings {
+    pub searxng: Option<Url>,
+}
+
+/// A page as readable text.
+pub async fn fetch_url(network: &Network, guard: &dyn Guard, vault: &Vault, url: String) -> Result<String, Fault> {
+    let request = HttpRequest {
+        method: "GET".to_owned(),
+        url,
+        timeout_ms: PATIENCE.as_millis().try_into().ok(),
+        ..HttpRequest::default()
+    };
+    let response = network.fetch(guard, vault, request.into()).await?.response;
+    if response.status >= 400 {
+        return Err(Error::new(
+            Code::Unreachable,
+            format!("the server answered {}", response.status),
+            "Check the address.",
+        )
+        .into());
+    }
+    let mut text = abandonable(move |wanted| {
+        let not_text = || Error::invalid_input("the page is not text", "Fetch it over HTTP, which gives its bytes.");
+        let text = body_text(&response).ok_or_else(not_text)?;
+        if !content_type(&response).contains("html") {
+            return Ok(text);
+        }
+        // Layout tables and wrapped lines only get in a model's way.
+        let plain = html2text::config::plain().raw_mode(true).allow_width_overflow().no_link_wrapping();
+        plain.string_from_read(wanted.reading(text.as_bytes()), PAGE_CHARS).map_err(|_| not_text())
+    })
+    .await?;
+    vault.mask(&mut text);
+    Ok(cut(text, PAGE_CHARS))
+}
+
+pub(crate) fn cut(mut text: String, limit: usize) -> String {
+    skillbox_model::text::cut(&mut text, limit);
+    text
+}
+
+fn content_type(response: &HttpResponse) -> String {
+    response
+        .headers
+        .iter()
+        .find(|(name, _)| name == "content-type")
+        .map(|(_, value)| value.to_ascii_lowercase())
+        .unwrap_or_default()
+}
+
+/// The body in its declared character set, or `None` if it is binary.
+fn body_text(response: &HttpResponse) -> Option<String> {
+    let kind = content_type(response);
+    let label = kind.split_once("charset=").and_then(|(_, rest)| rest.split(';').next()).unwrap_or_default();
+    let encoding = encoding_rs::Encoding::for_label(label.trim_matches('"').as_bytes()).unwrap_or(encoding_rs::UTF_8);
+    let (text, _, is_malformed) = encoding.decode(&response.body);
+    (kind.starts_with("text/") || !(is_malformed || text.contains('\0'))).then(|| text.into_owned())
+}
+
+/// Numbered results from the admin's SearXNG, each a title, a URL and a snippet.
+#[expect(clippy::doc_markdown, reason = "a product's name")]
+pub async fn search(
+    network: &Network,
+    guard: &dyn Guard,
+    settings: &SearchSettings,
+    query: &str,
+    limit: usize,
+) -> Result<String, Fault> {
+    #[derive(Deserialize)]
+    struct Answer {
+        results: Vec<Found>,
+        #[serde(default)]
+        unresponsive_engines: Vec<serde_json::Value>,
+    }
+    #[derive(Deserialize)]
+    struct Found {
+        url: Option<String>,
+        title: Option<String>,
+        content: Option<String>,
+    }
+
+    let unavailable = |problem: &str, hint| Error::new(Code::Unavailable, problem, hint);
+    let set_up =
+        "An admin can name a SearXNG instance in skillbox.toml: `searxng = \"http://HOST:PORT\"` under [search].";
+    let mut url = settings.searxng.clone().ok_or_else(|| unavailable("no search provider is set up", set_up))?;
+    if query.trim().is_empty() || query.len() > 2000 {
+        return Err(Error::invalid_input("the query is empty or too long", "Search for a few words.").into());
+    }
+    url.set_path(&format!("{}/search", url.path().trim_end_matches('/').trim_end_matches("/search")));
+    url.query_pairs_mut().append_pair("q", query).append_pair("format", "json");
+
+    guard.before(Reach::Looks, format!("search {}", url.origin().ascii_serialization())).await?;
+    let response = network.send(service_request(reqwest::Method::GET, url)?, Zone::Intranet, Trust::Verified).await?;
+    let status = response.status();
+    let answer = serde_json::from_slice::<Answer>(&read_body(response, guard.limits()).await?).map_err(|_| {
+        let hint = if status == 403 { "Add `json` to `search.formats` in SearXNG's settings.yml." } else { set_up };
+        unavailable(&format!("the search provider answered {status}, and no results"), hint)
+    })?;
+    if answer.results.is_empty() && !answer.unresponsive_engines.is_empty() {
+        return Err(
+            Error::new(Code::Unreachable, "the search provider's engines did not answer", "Try again later.").into()
+        );
+    }
+    let line = |text: Option<String>| one_line(&excerpt(&text.unwrap_or_default(), 1000));
+    let results = answer.results.into_iter().take(limit).zip(1..);
+    let entries: Vec<_> = results
+        .map(|(found, rank)| {
+            format!("{rank}. {}\n   {}\n   {}", line(found.title), line(found.url), line(found.content))
+        })
+        .collect();
+    Ok(if entries.is_empty() { "No results.".to_owned() } else { entries.join("\n\n") })
+}
+
+/// A request to a service that the admin named. A user and password in its URL become Basic authentication.
+pub(crate) fn service_request(method: reqwest::Method, mut url: Url) -> Result<reqwest::Request, Error> {
+    use base64::Engine as _;
+    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let _ = (url.set_username(""), url.set_password(None));
+    let mut request = reqwest::Request::new(method, url);
+    if login != ":" {
+        let login = base64::engine::general_purpose::STANDARD
+            .encode(percent_encoding::percent_decode_str(&login).collect::<Vec<_>>());
+        request.headers_mut().insert("authorization", format!("Basic {login}").try_into().map_err(Error::internal)?);
+    }
+    *request.timeout_mut() = Some(PATIENCE);
+    Ok(request)
+}

@@ -1,0 +1,43 @@
+use skillbox_model::Result;
+
+use super::requests::permissions;
+use crate::terminal;
+
+/// Give what a request asks for. Nothing is run again by itself
+#[derive(clap::Args)]
+pub struct Approve {
+    /// The request's id, from `skillbox requests`
+    id: String,
+    /// Let the private sources that the holder then has go together with http:* or search
+    #[arg(long)]
+    confirm_combination: bool,
+}
+
+impl Approve {
+    pub fn run(self) -> Result<()> {
+        let (request, status) = super::admin()?.approve(&self.id, self.confirm_combination)?;
+        terminal::note(format!(
+            "Approved for `{}` {}: {}",
+            request.skill,
+            status.summary.version,
+            permissions(&request)
+        ));
+        super::grant::warn_of_gaps(&status);
+        Ok(())
+    }
+}
+
+/// Turn a request down. The same version does not file it again
+#[derive(clap::Args)]
+pub struct Deny {
+    /// The request's id, from `skillbox requests`
+    id: String,
+}
+
+impl Deny {
+    pub fn run(self) -> Result<()> {
+        let request = super::admin()?.deny(&self.id)?;
+        terminal::note(format!("Denied to `{}`: {}", request.skill, permissions(&request)));
+        Ok(())
+    }
+}

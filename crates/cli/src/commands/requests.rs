@@ -1,0 +1,37 @@
+use skillbox_model::{Permission, Result};
+use skillbox_runtime::{Asked, PermissionRequest};
+
+use crate::terminal;
+
+/// List what waits for an admin: refused permissions, and upgrades that need some
+#[derive(clap::Args)]
+pub struct Requests {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Requests {
+    pub fn run(self) -> Result<()> {
+        let requests = super::admin()?.requests()?;
+        let row = |request: &PermissionRequest| {
+            let what = match (request.asked, &request.agent) {
+                (Asked::Upgrade, _) => format!("upgrade to {}", request.digest.short()),
+                (Asked::Allowance, Some(agent)) => format!("allowance of {agent}"),
+                _ => "grant".to_owned(),
+            };
+            [request.id.clone(), terminal::time(request.time), request.skill.to_string(), what, permissions(request)]
+        };
+        terminal::listing(
+            self.json,
+            &requests,
+            ["ID", "TIME", "SKILL", "FOR", "PERMISSIONS"],
+            requests.iter().map(row),
+            "Nothing is waiting.",
+        )
+    }
+}
+
+pub(super) fn permissions(request: &PermissionRequest) -> String {
+    request.permissions.iter().map(Permission::quoted).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,42 @@
+use clap::CommandFactory;
+use skillbox_model::{AgentName, Permission, Result};
+
+use super::grant::show;
+use crate::Cli;
+
+/// Take permissions from a skill, or from an agent's allowance
+///
+/// Runs that are under way lose them before their next effect.
+#[derive(clap::Args)]
+#[command(
+    override_usage = "skillbox revoke NAME <PERMISSION...|--all>\n       skillbox revoke --agent AGENT <PERMISSION...|--all>"
+)]
+pub struct Revoke {
+    /// The skill's name, unless --agent is given, and then the permissions
+    #[arg(value_name = "NAME|PERMISSION", required_unless_present = "agent")]
+    arguments: Vec<String>,
+    /// Take them from this agent's allowance
+    #[arg(long)]
+    agent: Option<AgentName>,
+    /// Take every permission
+    #[arg(long)]
+    all: bool,
+}
+
+impl Revoke {
+    pub fn run(self) -> Result<()> {
+        let (name, texts) = self.arguments.split_at(usize::from(self.agent.is_none()));
+        if texts.is_empty() != self.all {
+            Cli::command()
+                .error(clap::error::ErrorKind::MissingRequiredArgument, "name the permissions, or say `--all`")
+                .exit();
+        }
+        let permissions: Vec<Permission> = texts.iter().map(|text| text.parse()).collect::<Result<_>>()?;
+        let admin = super::admin()?;
+        let left = match &self.agent {
+            Some(agent) => admin.disallow(agent, &permissions).and_then(|()| admin.allowance(agent))?,
+            None => admin.revoke(&name[0], &permissions)?.0.permissions,
+        };
+        show(&left, false)
+    }
+}

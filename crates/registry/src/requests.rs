@@ -1,0 +1,171 @@
+//! What waits for an admin: permissions that runs were refused, and upgrades that lack some.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use skillbox_model::text::excerpt;
+use skillbox_model::{AgentName, Code, Digest, Error, Permission, Result, SkillName, Version};
+use skillbox_store::{Snapshot, Table};
+
+use crate::{Entry, Giving, Registry, Skill, entry, find, save};
+
+/// A guest chooses what it asks for, so it could otherwise fill the inbox.
+const MAX_WAITING_PER_SKILL: usize = 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub id: String,
+    pub asked: Asked,
+    pub skill: SkillName,
+    /// The version that an approval is for.
+    pub digest: Digest,
+    /// Whose call was refused.
+    pub agent: Option<AgentName>,
+    pub permissions: BTreeSet<Permission>,
+    pub time: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Asked {
+    Grant,
+    /// The skill is the agent's own.
+    Allowance,
+    Upgrade,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Filed {
+    request: Request,
+    /// A denied request is kept, so that the same refusal does not file it again.
+    is_denied: bool,
+}
+
+impl Request {
+    fn new(asked: Asked, skill: &Skill, digest: Digest, permissions: BTreeSet<Permission>) -> Self {
+        // The id stands for exactly what is asked, so an approval cannot land on anything else.
+        let what = format!("{asked:?} {} {digest} {permissions:?}", skill.id);
+        let id = Digest::of(what.as_bytes()).short();
+        Self { id, asked, skill: skill.name.clone(), digest, agent: None, permissions, time: Timestamp::now() }
+    }
+
+    /// What a refusal of `permission` asks for.
+    pub fn after_refusal(entry: &Entry, digest: Digest, agent: &AgentName, permission: Permission) -> Self {
+        let asked = if entry.skill.written_by.as_ref() == Some(agent) { Asked::Allowance } else { Asked::Grant };
+        Self { agent: Some(agent.clone()), ..Self::new(asked, &entry.skill, digest, [permission].into()) }
+    }
+
+    fn is_open_in(&self, entry: &Entry) -> bool {
+        let held = entry.permissions(self.digest, self.agent.as_ref());
+        self.digest == entry.skill.active && !self.permissions.iter().all(|asked| held.covers(asked))
+    }
+}
+
+impl Registry {
+    /// Files a request, unless the same one is already waiting or has been denied.
+    pub fn file(&self, entry: &Entry, request: Request) -> Result<()> {
+        let key = key(&entry.skill, &request.id);
+        if self.store.state.read(|snapshot| snapshot.get_text(Table::Requests, &key))?.is_some() {
+            return Ok(());
+        }
+        self.store.state.write(|transaction| {
+            let mut waiting = 0;
+            for Filed { request: other, is_denied } in filed(transaction, &entry.skill)? {
+                if other.is_open_in(entry) {
+                    waiting += usize::from(!is_denied);
+                } else {
+                    transaction.delete(Table::Requests, &self::key(&entry.skill, &other.id))?;
+                }
+            }
+            if waiting < MAX_WAITING_PER_SKILL {
+                transaction.put(Table::Requests, &key, &Filed { request, is_denied: false })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// What is waiting, oldest first. A request lapses when it is met, or its version is replaced.
+    pub fn requests(&self) -> Result<Vec<Request>> {
+        let mut requests = Vec::new();
+        let entries = self.list()?;
+        self.store.state.read(|snapshot| {
+            for entry in &entries {
+                let waiting = filed(snapshot, &entry.skill)?.into_iter().filter(|filed| !filed.is_denied);
+                requests.extend(waiting.map(|filed| filed.request).filter(|request| request.is_open_in(entry)));
+            }
+            Ok(())
+        })?;
+        self.store.read_registry(|snapshot, _| {
+            for entry in &entries {
+                requests.extend(upgrade(snapshot, &entry.skill)?.map(|(request, _)| request));
+            }
+            Ok(())
+        })?;
+        requests.sort_by_key(|request| request.time);
+        Ok(requests)
+    }
+
+    pub fn approve(&self, id: &str, confirm_combination: bool) -> Result<(Request, Entry)> {
+        let request = self.waiting(id)?;
+        let giving = Giving { permissions: request.permissions.clone(), confirm_combination };
+        if let (Asked::Allowance, Some(agent)) = (request.asked, &request.agent) {
+            self.allow(agent, &giving)?;
+            let (entry, _) = self.get(request.skill.as_str())?;
+            return Ok((request, entry));
+        }
+        let (entry, _) = self.store.change_registry(|transaction, _| {
+            let mut entry = entry(transaction, find(transaction, request.skill.as_str())?)?;
+            match upgrade(transaction, &entry.skill)? {
+                Some((current, version)) if current.id == id => {
+                    entry.skill.offer(request.digest, &version.definition, &giving, false);
+                }
+                _ if request.asked == Asked::Grant && request.digest == entry.skill.active => entry.grant(&giving),
+                _ => return Err(not_waiting(id)),
+            }
+            save(transaction, entry.skill)
+        })?;
+        Ok((request, entry))
+    }
+
+    pub fn deny(&self, id: &str) -> Result<(Request, Entry)> {
+        let request = self.waiting(id)?;
+        let (entry, _) = self.edit(request.skill.as_str(), |entry| {
+            entry.skill.candidate.take_if(|candidate| request.asked == Asked::Upgrade && *candidate == request.digest);
+            Ok(())
+        })?;
+        if request.asked != Asked::Upgrade {
+            let denied = Filed { request: request.clone(), is_denied: true };
+            self.store.state.write(|transaction| transaction.put(Table::Requests, &key(&entry.skill, id), &denied))?;
+        }
+        Ok((request, entry))
+    }
+
+    fn waiting(&self, id: &str) -> Result<Request> {
+        self.requests()?.into_iter().find(|request| request.id == id).ok_or_else(|| not_waiting(id))
+    }
+}
+
+fn upgrade(snapshot: &Snapshot, skill: &Skill) -> Result<Option<(Request, Version)>> {
+    let Some(revision) = skill.candidate.and_then(|digest| skill.revision(digest)) else { return Ok(None) };
+    Ok(snapshot.get::<Version>(Table::Versions, &revision.digest.hex())?.map(|version| {
+        let wanted = skill.wanted_by(revision.digest, &version.definition);
+        (Request { time: revision.added_at, ..Request::new(Asked::Upgrade, skill, revision.digest, wanted) }, version)
+    }))
+}
+
+fn filed(snapshot: &Snapshot, skill: &Skill) -> Result<Vec<Filed>> {
+    snapshot.values(Table::Requests, &key(skill, ""))
+}
+
+fn key(skill: &Skill, id: &str) -> String {
+    format!("{}/{id}", skill.id)
+}
+
+fn not_waiting(id: &str) -> Error {
+    Error::new(
+        Code::NotFound,
+        format!("no request `{}` is waiting", excerpt(id, 40)),
+        "`skillbox requests` lists those that are.",
+    )
+}

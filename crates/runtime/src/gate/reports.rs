@@ -1,0 +1,81 @@
+//! The tools through which a skill looks at skillbox itself. It sees only its calling agent's part.
+
+use std::ops::ControlFlow;
+
+use serde_json::{Value, json};
+use skillbox_capabilities::{Guard, Reach, abandonable};
+use skillbox_model::{AuditQuery, AuditRecord, Event, Result, name_key};
+
+use super::Passage;
+use crate::Session;
+
+const RECENT_TASKS: usize = 20;
+
+impl Passage<'_> {
+    pub(super) async fn list_skills(&self) -> Result<Vec<Value>> {
+        let run = &self.gate.run;
+        let skills = Session::new(run.core.clone(), run.agent.clone()).list("").await?.into_iter();
+        Ok(skills.map(|skill| json!({"name": skill.name, "description": skill.description, "version": skill.version, "enabled": skill.enabled})).collect())
+    }
+
+    /// Newest first.
+    pub(super) async fn search_audit(&self, query: AuditQuery) -> Result<Vec<AuditRecord>> {
+        let AuditQuery { skill, keywords, date, has_error, min_duration_ms, limit } = query;
+        let (skill, keywords) =
+            (skill.as_deref().map(name_key), keywords.iter().map(|word| word.to_lowercase()).collect::<Vec<_>>());
+        self.own_records(limit, move |record| {
+            skill.as_ref().is_none_or(|skill| record.skill.as_deref().map(name_key).as_ref() == Some(skill))
+                && date.as_ref().is_none_or(|date| record.time.to_string().starts_with(date))
+                && has_error.is_none_or(|wanted| record.error.is_some() == wanted)
+                && min_duration_ms.is_none_or(|least| record.usage.is_some_and(|usage| usage.wall_time_ms >= least))
+                && keywords.iter().all(|word| json!(record).to_string().to_lowercase().contains(word))
+        })
+        .await
+    }
+
+    /// The runs under way in this process, then the latest to have ended in any.
+    pub(super) async fn list_tasks(&self, id: Option<String>) -> Result<Vec<Value>> {
+        let is_wanted = move |record: &AuditRecord| record.event == Event::Run && (id.is_none() || id == record.run);
+        let task = |record: &AuditRecord, status: &str| {
+            let duration = record.usage.map(|usage| usage.wall_time_ms);
+            json!({"id": record.run, "skill": record.skill, "status": status, "started_at": record.time, "duration_ms": duration, "error": record.error})
+        };
+        let run = &self.gate.run;
+        let mut tasks: Vec<_> = run
+            .core
+            .running
+            .of(&run.agent)
+            .iter()
+            .filter(|record| is_wanted(record))
+            .map(|record| task(record, "running"))
+            .collect();
+        let ended = self.own_records(RECENT_TASKS, is_wanted).await?;
+        tasks.extend(
+            ended.iter().map(|record| task(record, if record.error.is_some() { "failed" } else { "completed" })),
+        );
+        Ok(tasks)
+    }
+
+    async fn own_records(
+        &self,
+        limit: usize,
+        matches: impl Fn(&AuditRecord) -> bool + Send + 'static,
+    ) -> Result<Vec<AuditRecord>> {
+        let run = self.gate.run.clone();
+        let found = abandonable(move |wanted| {
+            let mut found = Vec::new();
+            run.core.store.audit.reader()?.read_backwards(|record| {
+                if found.len() == limit || !wanted.still() {
+                    return ControlFlow::Break(());
+                }
+                found.extend((record.agent.as_ref() == Some(&run.agent) && matches(&record)).then_some(record));
+                ControlFlow::Continue(())
+            })?;
+            Ok::<_, skillbox_model::Error>(found)
+        })
+        .await?;
+        // Recorded afterwards, so that a search does not find itself.
+        self.before(Reach::Looks, self.name.to_owned()).await?;
+        Ok(found)
+    }
+}

@@ -1,0 +1,71 @@
+//! What capabilities keep from run to run. Each part is made when first needed, since most runs need none.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use skillbox_capabilities::corpus::Corpus;
+use skillbox_capabilities::files::Files;
+use skillbox_capabilities::network::Network;
+use skillbox_capabilities::shell::Shells;
+use skillbox_capabilities::{Vault, blocking};
+use skillbox_model::{Error, Result, Services};
+use skillbox_store::Store;
+
+use crate::Core;
+
+pub(crate) struct World {
+    pub(crate) shells: Shells,
+    pub(crate) knowledge: Corpus,
+    pub(crate) history: Corpus,
+    network: OnceLock<Result<Network>>,
+    files: OnceLock<Result<Arc<Files>>>,
+    setup: Mutex<Option<(u64, Arc<Setup>)>>,
+}
+
+/// The admin's hosts, channels and secrets as of one generation.
+pub(crate) struct Setup {
+    pub(crate) services: Services,
+    pub(crate) vault: Vault,
+}
+
+impl World {
+    pub(crate) fn new(store: &Arc<Store>, home: &Path) -> Self {
+        // The indexes could be rebuilt, but they hold this home's texts, and homes share a cache.
+        let corpus = |name| Corpus::new(store.clone(), name, &home.join("index"));
+        Self {
+            shells: Shells::default(),
+            knowledge: corpus("knowledge"),
+            history: corpus("history"),
+            network: OnceLock::new(),
+            files: OnceLock::new(),
+            setup: Mutex::default(),
+        }
+    }
+}
+
+impl Core {
+    pub(crate) fn network(&self) -> Result<&Network> {
+        self.world.network.get_or_init(|| Network::new(&self.settings.http)).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) fn files(&self) -> Result<&Arc<Files>> {
+        let make = || Files::new(&self.settings.files, &[&self.options.home, &self.options.cache]).map(Arc::new);
+        self.world.files.get_or_init(make).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) async fn setup(self: &Arc<Self>) -> Result<Arc<Setup>> {
+        let hint = self.store.generation_hint();
+        if let Some((_, setup)) = self.world.setup.lock().as_ref().filter(|(generation, _)| Some(*generation) == hint) {
+            return Ok(setup.clone());
+        }
+        let core = self.clone();
+        blocking(move || {
+            let (services, generation) = core.registry.services()?;
+            let setup = Arc::new(Setup { vault: Vault::new(&services)?, services });
+            *core.world.setup.lock() = Some((generation, setup.clone()));
+            Ok(setup)
+        })
+        .await
+    }
+}
