@@ -69,10 +69,10 @@ fn shell_and_files() -> f64 {
     log.sync_all().unwrap();
     for host in ["localhost", "web"] {
         time(&format!("read_file on {host}, the start of 1 GB"), 50, || {
-            call(&mut mcp, &json!(["read", host, path]), "1: x")
+            call(&mut mcp, &json!(["read", host, path]), "1: x");
         });
         time(&format!("read_file on {host}, the end of 1 GB"), 3, || {
-            call(&mut mcp, &json!(["read", host, path, 10_000_000]), "10000000: x")
+            call(&mut mcp, &json!(["read", host, path, 10_000_000]), "10000000: x");
         });
     }
     fresh / reused
@@ -98,7 +98,7 @@ fn web() {
 fn knowledge() -> f64 {
     let (home, mut words) = (Home::granting(&["knowledge:read", "knowledge:write"]), Words(1));
     let files: Vec<String> =
-        (0..1000).map(|number| home.file(&format!("{number}.txt"), words.take(16_100)).to_owned()).collect();
+        (0..1000).map(|number| home.file(&format!("{number}.txt"), words.take(16_600)).to_owned()).collect();
     let add: Vec<&str> = ["knowledge", "add"].into_iter().chain(files.iter().map(String::as_str)).collect();
     time("CLI: knowledge add, 1,000 files", 1, || drop(home.ok(&add)));
     let chunks: u64 = home
@@ -113,7 +113,7 @@ fn knowledge() -> f64 {
     let mut mcp = Mcp::start(&home);
     let mut search = |count| {
         time(&format!("search_knowledge, {count} words, in {chunks} chunks"), 200, || {
-            call(&mut mcp, &json!(["knowledge", words.take(count)]), "source")
+            call(&mut mcp, &json!(["knowledge", words.take(count)]), "source");
         })
     };
     let slowest = [3, 12].map(&mut search).into_iter().fold(0.0, f64::max);

@@ -80,7 +80,7 @@ def time_mcp(skillbox: str, spinner: str) -> None:
         report("MCP: word_count, 8 words", 3000, lambda: client.count_words("word " * 8, 8))
         report("MCP: word_count, 100 kB", 200, lambda: client.count_words("word " * 20_000, 20_000))
         report("MCP: word_count, 3 MB", 15, lambda: client.count_words("word " * 600_000, 600_000))
-        report("MCP: notebook, adding a note (a durable commit)", 90, lambda: client.call("notebook", {"add": "a"}, "#"))
+        report("MCP: notebook, writing durably", 90, lambda: client.call("notebook", {"add": "a"}, "#"))
         report("MCP: notebook, reading", 1000, lambda: client.call("notebook", {}, "90. a"))
         report("MCP: list_skills", 300, lambda: client.call("list_skills", {}, "word_count"))
         report("MCP: skill_status", 100, lambda: client.call("skill_status", {"name": "notebook"}, "statistics"))
@@ -97,7 +97,9 @@ def main(skillbox: str) -> None:
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
         os.environ.update(SKILLBOX_HOME=f"{scratch}/home", SKILLBOX_CACHE=f"{scratch}/cache")
         word_count = run("build", str(ROOT / "skills-examples/word_count")).strip()
-        others = [run("build", str(ROOT / path)).strip() for path in ["skills-examples/notebook", "tests/guests"]]
+        others = [
+            run("build", str(ROOT / path)).strip() for path in ["skills-examples/notebook", "tests/guests/unruly"]
+        ]
 
         def add_uncompiled() -> None:
             shutil.rmtree(f"{scratch}/cache")

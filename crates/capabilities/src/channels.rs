@@ -88,7 +88,8 @@ async fn deliver(
 
         // Only a 429 says for certain that nothing was posted, so nothing else is tried again.
         tries += 1;
-        let pause = wait(answer["retry_after"].as_f64().or(retry_after));
+        // Old versions of Discord's API give the body's figure in milliseconds; the header is then the smaller.
+        let pause = wait([answer["retry_after"].as_f64(), retry_after].into_iter().flatten().reduce(f64::min));
         if status != 429 || tries == MAX_TRIES || pause > LONGEST_WAIT {
             let hint = match status.as_u16() {
                 413 => "Send a smaller file.",

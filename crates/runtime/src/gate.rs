@@ -62,15 +62,17 @@ impl Gate {
         }
     }
 
-    async fn pass(&self, call: Call) -> Result<Reply> {
-        let Call::ExecuteTool { name, input } = &call else { return self.pass_one(call).await };
+    /// A tool counts as a tool call, and then as the call that it stands for.
+    fn unwrap_tool(&self, call: Call) -> Result<Call> {
+        let Call::ExecuteTool { name, input } = &call else { return Ok(call) };
         let tool =
             translate_tool(name, input).inspect_err(|error| _ = self.ledger.lock().note(call.name(), error, None))?;
         self.ledger.lock().reserve(call.name(), Limit::ToolCalls, &self.run.limits)?;
-        self.pass_one(tool).await
+        Ok(tool)
     }
 
-    async fn pass_one(&self, mut call: Call) -> Result<Reply> {
+    async fn pass(&self, call: Call) -> Result<Reply> {
+        let mut call = self.unwrap_tool(call)?;
         let (name, quota) = (call.name(), call.quota());
         if let Call::Post { channel: channel @ None, .. } = &mut call {
             channel.clone_from(&self.run.channel);
@@ -79,7 +81,7 @@ impl Gate {
         if let Some(needed) = call.permission()
             && !passage.permissions().await?.covers(&needed)
         {
-            return Err(self.refuse(name, needed).await);
+            return Err(Box::pin(self.refuse(name, needed)).await);
         }
         self.ledger.lock().reserve(name, quota, &self.run.limits)?;
         let fault = match passage.perform(call).await {
@@ -91,7 +93,7 @@ impl Gate {
             self.ledger.lock().refund(quota);
         }
         match fault {
-            Fault::Needs(permission) => Err(self.refuse(name, permission).await),
+            Fault::Needs(permission) => Err(Box::pin(self.refuse(name, permission)).await),
             Fault::Failed(error) => {
                 self.ledger.lock().note(name, &error, None);
                 Err(error)

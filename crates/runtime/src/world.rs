@@ -55,7 +55,11 @@ impl Core {
     }
 
     pub(crate) async fn setup(self: &Arc<Self>) -> Result<Arc<Setup>> {
-        let hint = self.store.generation_hint();
+        self.setup_as_of(self.store.generation_hint()).await
+    }
+
+    /// `hint` is the store's generation hint, just read.
+    pub(crate) async fn setup_as_of(self: &Arc<Self>, hint: Option<u64>) -> Result<Arc<Setup>> {
         if let Some((_, setup)) = self.world.setup.lock().as_ref().filter(|(generation, _)| Some(*generation) == hint) {
             return Ok(setup.clone());
         }

@@ -15,8 +15,9 @@ use crate::disk;
 const RECORD_START: &[u8] = br#"{"time":"#;
 const BLOCK_BYTES: u64 = 64 * 1024;
 
-/// A deleted log is noticed at once. One that was moved loses nothing, so it is looked for only this often.
-const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+/// How often a busy process looks whether its log is still in place. To the records written in
+/// between, it is as if the log had been moved that much later.
+const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct AuditLog {
     path: PathBuf,
@@ -39,11 +40,11 @@ impl AuditLog {
         line.push(b'\n');
 
         let (file, looked) = &mut *self.open.lock();
-        if looked.elapsed() > LOOK_INTERVAL || file.metadata().map_err(Error::storage)?.nlink() == 0 {
-            if !is_in_place(&self.anchor) {
-                return Err(Error::new(Code::Storage, "the home has been moved or replaced", "Restart skillbox."));
-            }
+        if looked.elapsed() > LOOK_INTERVAL {
             if !is_in_place(file) {
+                if !is_in_place(&self.anchor) {
+                    return Err(Error::new(Code::Storage, "the home has been moved or replaced", "Restart skillbox."));
+                }
                 *file = open_for_appending(&self.path)?;
             }
             *looked = Instant::now();
@@ -171,11 +172,13 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let log = crate::Store::open(&dir.path().join("home")).unwrap().audit;
         std::fs::remove_file(dir.path().join("home/audit.jsonl")).unwrap();
+        std::thread::sleep(2 * LOOK_INTERVAL);
         log.append(&numbered(1)).unwrap();
         assert_eq!(both_ways(&log), [1]);
 
         std::fs::remove_dir_all(dir.path().join("home")).unwrap();
         crate::Store::open(&dir.path().join("home")).unwrap();
+        std::thread::sleep(2 * LOOK_INTERVAL);
         assert!(log.append(&numbered(2)).unwrap_err().message.contains("replaced"));
     }
 

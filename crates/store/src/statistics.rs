@@ -87,6 +87,7 @@ mod tests {
         assert_eq!(checkpoint.unwrap().1, store.audit.reader().unwrap().len().unwrap());
 
         std::fs::remove_file(home.path().join("audit.jsonl")).unwrap();
+        let store = Store::open(home.path()).unwrap();
         store.audit.append(&AuditRecord { skill_id: Some(1), ..AuditRecord::now(Event::Run) }).unwrap();
         assert_eq!(store.statistics(1).unwrap().total_executions, 9001);
     }

@@ -13,7 +13,6 @@ use super::{Gate, Passage};
 use crate::catalogue::Catalogue;
 
 /// A run's permissions, and the generation of the registry that they are from.
-#[derive(Clone)]
 pub(super) struct Known {
     generation: Option<u64>,
     permissions: Arc<Permissions>,
@@ -21,14 +20,17 @@ pub(super) struct Known {
 
 impl Gate {
     /// Follows the registry, so that a revocation holds from a run's next effect.
-    async fn current_permissions(&self) -> Result<Arc<Permissions>> {
-        let (run, earlier) = (&*self.run, self.permissions.lock().clone());
-        let generation = run.core.store.generation_hint();
-        if let Some(known) =
-            earlier.as_ref().filter(|known| known.generation.is_some() && known.generation == generation)
+    /// `hint` is the store's generation hint, just read.
+    pub(super) async fn permissions_as_of(&self, hint: Option<u64>) -> Result<Arc<Permissions>> {
+        if let Some(known) = self.permissions.lock().as_ref().filter(|known| hint.is_some() && known.generation == hint)
         {
             return Ok(known.permissions.clone());
         }
+        Box::pin(self.read_permissions()).await
+    }
+
+    async fn read_permissions(&self) -> Result<Arc<Permissions>> {
+        let run = &*self.run;
         let latest = match run.skill.id {
             None => Ok(run.skill.clone()),
             Some(_) => Catalogue::resolve(&run.core, run.skill.name.as_str(), Instant::now()).await,
@@ -91,7 +93,7 @@ impl Guard for Passage<'_> {
     }
 
     async fn permissions(&self) -> Result<Arc<Permissions>> {
-        self.gate.current_permissions().await
+        self.gate.permissions_as_of(self.gate.run.core.store.generation_hint()).await
     }
 
     async fn before(&self, reach: Reach, mut what: String) -> Result<()> {

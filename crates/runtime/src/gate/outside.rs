@@ -15,8 +15,10 @@ use crate::world::Setup;
 
 impl Passage<'_> {
     pub(super) async fn host_aliases(&self) -> Result<Reply> {
-        let setup = self.gate.run.core.setup().await?;
-        Ok(Reply::Names(shell::aliases(&setup.services, &*self.permissions().await?)))
+        let core = &self.gate.run.core;
+        let hint = core.store.generation_hint();
+        let (setup, held) = (core.setup_as_of(hint).await?, self.gate.permissions_as_of(hint).await?);
+        Ok(Reply::Names(shell::aliases(&setup.services, &held)))
     }
 
     /// Whatever comes back, and from wherever, has every secret masked before the guest sees it.
