@@ -53,6 +53,7 @@ fn a_last_print_without_a_line_end_is_logged() {
 fn a_slow_call_is_not_starved_by_quick_ones_in_another_server() {
     let home = Home::with(&["unruly"]);
     let (mut slow, mut quick) = (Mcp::start(&home), Mcp::start(&home));
+    quick.invoke("unruly", &json!({"act": "keys"}));
     let (last, quick_calls) = std::thread::scope(|scope| {
         let slow = scope.spawn(|| slow.invoke("unruly", &json!({"act": "count", "n": 500})));
         let counts =

@@ -174,6 +174,22 @@ fn a_certificate_is_checked_and_an_extra_authority_can_be_trusted() {
 }
 
 #[test]
+fn a_self_signed_certificate_can_be_trusted_for_its_own_name_and_dates() {
+    let servers = [("127.0.0.1", 2999), ("other.example", 2999), ("127.0.0.1", 2020)]
+        .map(|(name, year)| WebServer::start_self_signed(name, year));
+    let home = Home::granting(&servers.each_ref().map(|(server, _)| server.permission()));
+    let steps = servers.each_ref().map(|(server, _)| get(server, "/"));
+    refused(&home.steps(&steps)[0], "unreachable", "self-signed");
+
+    home.file("home/ours.pem", servers.each_ref().map(|(_, pem)| pem.as_str()).concat());
+    home.file("home/skillbox.toml", "[http]\nca_certificates = [\"ours.pem\"]");
+    let answers = home.steps(&steps);
+    assert_eq!(answers[0]["status"], 200);
+    refused(&answers[1], "unreachable", "not valid for name");
+    refused(&answers[2], "unreachable", "expired");
+}
+
+#[test]
 fn a_probe_retries_and_reports_what_the_server_cannot_forge() {
     let tries = AtomicUsize::new(0);
     let server = WebServer::start(move |_| match tries.fetch_add(1, Ordering::SeqCst) {
@@ -205,6 +221,7 @@ fn a_probe_retries_and_reports_what_the_server_cannot_forge() {
 fn fetch_url_gives_readable_text() {
     let server = WebServer::start(|request| match &*request.path {
         "/latin" => response("200 OK\ncontent-type: text/html; charset=ISO-8859-1", b"<p>caf\xe9"),
+        "/meta" => response("200 OK\ncontent-type: text/html", b"<meta charset=\"ISO-8859-1\"><p>caf\xe9"),
         "/long" => html(&"<p>many words".repeat(5000)),
         "/deep" => html(&("<div>".repeat(3000) + "bottom")),
         "/binary" => response("200 OK\ncontent-type: image/png", b"\x89PNG\0"),
@@ -215,13 +232,14 @@ fn fetch_url_gives_readable_text() {
     });
     let home = Home::granting(&[server.permission()]);
     let answers = home.steps(
-        &["/", "/latin", "/long", "/deep", "/binary", "/gone"]
+        &["/", "/latin", "/long", "/deep", "/binary", "/gone", "/meta"]
             .map(|path| json!(["tool", "fetch_url", {"url": server.url(path)}])),
     );
-    assert_eq!([&answers[0], &answers[1], &answers[3]], ["# Title\n\nFish & chips\n* one\n", "café\n", "bottom\n"]);
+    assert_eq!([&answers[0], &answers[1], &answers[3]], ["# Title\n\nFish & chips\n\n- one", "café", "bottom"]);
     assert!(answers[2].as_str().unwrap().ends_with("... [truncated at 16000 chars]"));
     refused(&answers[4], "invalid_input", "not text");
     refused(&answers[5], "unreachable", "404");
+    assert_eq!(answers[6], "café");
 }
 
 #[test]

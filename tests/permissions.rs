@@ -94,6 +94,23 @@ fn a_swallowed_refusal_reaches_the_model_and_files_a_request_that_is_approved_or
 }
 
 #[test]
+fn a_refusal_that_cannot_be_written_as_a_permission_does_not_spoil_the_requests() {
+    let home = Home::with(&["relay"]);
+    let quotes = format!("echo \"{}\"", "'".repeat(400));
+    for answer in home.steps(&[
+        json!(["http", "GET", "http://./"]),
+        json!(["shell", "localhost", quotes]),
+        json!(["post", "a b", "x"]),
+    ]) {
+        refused(&answer, "denied", "");
+    }
+    assert_eq!(
+        (home.json(&["requests"]), home.json(&["audit", "--failed"])[0]["denials"].as_array().unwrap().len()),
+        (json!([]), 3)
+    );
+}
+
+#[test]
 fn a_revocation_holds_from_the_next_effect_of_a_run_under_way() {
     for change in [&["revoke", "relay", "--all"][..], &["disable", "relay"], &["remove", "relay"]] {
         let ((arrived, first_request), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());

@@ -4,7 +4,7 @@ use base64::Engine as _;
 use serde_json::{Value, json};
 
 use crate::support::web_server::{Request, WebServer, echo, html, response};
-use crate::support::{Home, Mcp, refused};
+use crate::support::{Home, Mcp, program, refused};
 
 const SECRET: &str = "canary/7Qx+9fLw2=";
 /// Found in the secret however it is escaped.
@@ -92,6 +92,31 @@ fn a_planted_secret_is_sent_to_its_origin_and_appears_in_no_output_of_any_interf
     }
     seen += &std::fs::read_to_string(home.path("home/audit.jsonl")).unwrap();
     assert!(!seen.contains(MARK), "{seen}");
+}
+
+#[test]
+fn no_cut_leaves_a_part_of_a_secret_and_no_record_keeps_one() {
+    let server = WebServer::start(|_| html(&format!("<p>{}</p>", SECRET.replace('c', "&#99;"))));
+    let home = home_with_secret(&server, &["history", "knowledge:read", "shell:localhost", "browser"]);
+    home.ok(&["history", "add", &format!("{}{SECRET} tail", "word ".repeat(98))]);
+    home.ok(&["knowledge", "add", home.file("a.txt", format!("word {}{SECRET}{}", "x".repeat(1485), "y".repeat(500)))]);
+    home.ok(&["limits", "command_output=10"]);
+    let mut steps = vec![
+        json!(["history", "word"]),
+        json!(["knowledge", "word"]),
+        json!(["shell", "localhost", format!("echo {SECRET}")]),
+    ];
+    steps.extend(
+        program("chromium").map(|_| json!(["tool", "browser_read_page", {"url": server.url("/"), "max_chars": 10}])),
+    );
+
+    let answers = home.steps(&steps);
+    assert!(answers.iter().all(|answer| answer.to_string().contains("********")), "{answers:?}");
+    let refusal = home.step(json!(["shell", "other", format!("echo {SECRET}")]));
+    let stored = [&["audit"][..], &["requests"], &["history", "list"], &["knowledge", "search", "word"]]
+        .map(|command| home.json(command));
+    let seen = format!("{answers:?} {refusal} {stored:?}");
+    assert!(!seen.contains("canary"), "{seen}");
 }
 
 #[test]

@@ -55,12 +55,15 @@ impl WebServer {
         let (mut site, key) = (CertificateParams::new(["127.0.0.1".to_owned()]).unwrap(), KeyPair::generate().unwrap());
         site.not_after = date_time_ymd(year, 1, 1);
         let chain = vec![site.signed_by(&key, &authority).unwrap().der().clone()];
-        let config = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(chain, key.serialize_der().try_into().unwrap());
-        (Self::listen(Some(Arc::new(config.unwrap())), answer), authority.pem())
+        (Self::listen(Some(tls_config(chain, &key)), answer), authority.pem())
+    }
+
+    /// With a certificate for `name` that is its own authority, as `openssl req -x509` makes them.
+    pub fn start_self_signed(name: &str, year: i32) -> (Self, String) {
+        let (mut site, key) = (CertificateParams::new([name.to_owned()]).unwrap(), KeyPair::generate().unwrap());
+        (site.is_ca, site.not_after) = (IsCa::Ca(BasicConstraints::Unconstrained), date_time_ymd(year, 1, 1));
+        let certificate = site.self_signed(&key).unwrap();
+        (Self::listen(Some(tls_config(vec![certificate.der().clone()], &key)), echo), certificate.pem())
     }
 
     fn listen(tls: Option<Arc<ServerConfig>>, answer: impl Fn(&Request) -> Vec<u8> + Send + Sync + 'static) -> Self {
@@ -102,6 +105,12 @@ impl WebServer {
     pub fn connections(&self) -> usize {
         self.connections.load(Ordering::SeqCst)
     }
+}
+
+fn tls_config(chain: Vec<rustls::pki_types::CertificateDer<'static>>, key: &KeyPair) -> Arc<ServerConfig> {
+    let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    Arc::new(builder.with_single_cert(chain, key.serialize_der().try_into().unwrap()).unwrap())
 }
 
 /// An empty answer closes the connection.

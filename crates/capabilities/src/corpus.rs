@@ -94,7 +94,7 @@ impl Corpus {
     pub(crate) fn search(&self, reader: &Owner, query: &str, limit: u32) -> Result<Vec<Hit>> {
         if query.len() > MAX_QUERY_BYTES || !(1..=MAX_HITS).contains(&limit) {
             let hint = format!("A query has at most {MAX_QUERY_BYTES} bytes, and `limit` is 1 to {MAX_HITS}.");
-            return Err(Error::invalid_input("the search is too large", hint));
+            return Err(Error::invalid_input("the query is too long, or `limit` is out of range", hint));
         }
         self.with_index(|index| index.search(&reader.and_shared(), query, limit as usize))
     }

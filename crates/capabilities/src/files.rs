@@ -130,7 +130,9 @@ fn checked_path(range: &FileRange) -> Result<String> {
     let path = Some(&range.path)
         .filter(|path| path.len() <= 4096 && !path.contains(is_control))
         .and_then(|path| normal_path(path));
-    path.ok_or_else(|| Error::invalid_input("the path is not an absolute path", "Give one like /var/log/syslog."))
+    path.ok_or_else(|| {
+        Error::invalid_input("the path is not absolute, or has a control character", "Give one like /var/log/syslog.")
+    })
 }
 
 fn on_denylist() -> Error {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use skillbox_model::text::excerpt;
 use skillbox_model::{Error, Result, check_label};
 
+use crate::Vault;
 use crate::corpus::{Corpus, Document, Owner};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -30,7 +31,7 @@ fn caller() -> String {
 }
 
 /// Adds all the messages or none.
-pub fn add(corpus: &Corpus, owner: &Owner, messages: Vec<Message>) -> Result<()> {
+pub fn add(corpus: &Corpus, vault: &Vault, owner: &Owner, messages: Vec<Message>) -> Result<()> {
     corpus.change(|edit| {
         messages.into_iter().try_for_each(|mut message| {
             check_label(&message.channel_id, "a channel's id")?;
@@ -41,7 +42,8 @@ pub fn add(corpus: &Corpus, owner: &Owner, messages: Vec<Message>) -> Result<()>
                     "A message has at most 1 MiB, and a user's id 256 bytes.",
                 ));
             }
-            let content = std::mem::take(&mut message.content);
+            let mut content = std::mem::take(&mut message.content);
+            vault.mask(&mut content);
             let details = serde_json::to_value(message).map_err(Error::internal)?;
             edit.set(owner, &edit.next_name()?, Some((&content, details))).map(drop)
         })
@@ -49,10 +51,14 @@ pub fn add(corpus: &Corpus, owner: &Owner, messages: Vec<Message>) -> Result<()>
 }
 
 /// The best matches, each once, and cut to the start of its best passage.
-pub fn search(corpus: &Corpus, reader: &Owner, query: &str, limit: u32) -> Result<Vec<Message>> {
+pub fn search(corpus: &Corpus, vault: &Vault, reader: &Owner, query: &str, limit: u32) -> Result<Vec<Message>> {
     let mut seen = std::collections::HashSet::new();
     let hits = corpus.search(reader, query, limit)?.into_iter().filter(|hit| seen.insert(hit.document.name.clone()));
-    hits.map(|hit| message(hit.document, excerpt(&hit.content, SHOWN_CHARS).into_owned())).collect()
+    hits.map(|mut hit| {
+        vault.mask(&mut hit.content);
+        message(hit.document, excerpt(&hit.content, SHOWN_CHARS).into_owned())
+    })
+    .collect()
 }
 
 /// The latest messages, of one channel or of all, oldest first.

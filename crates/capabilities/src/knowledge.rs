@@ -5,6 +5,7 @@ use serde::Serialize;
 use skillbox_model::text::is_control;
 use skillbox_model::{Error, Limit, Limits, Result};
 
+use crate::Vault;
 use crate::corpus::{Corpus, Owner, chunks};
 
 #[derive(Debug, Clone, Serialize)]
@@ -26,7 +27,14 @@ pub struct Source {
 }
 
 /// Stores a document in place of the owner's earlier one of that source, and returns its number of chunks.
-pub fn ingest(corpus: &Corpus, owner: &Owner, source: &str, content: &str, limits: &Limits) -> Result<usize> {
+pub fn ingest(
+    corpus: &Corpus,
+    vault: &Vault,
+    owner: &Owner,
+    source: &str,
+    mut content: String,
+    limits: &Limits,
+) -> Result<usize> {
     if source.is_empty() || source.len() > 1024 || source.contains(is_control) {
         return Err(Error::invalid_input(
             "the source is not a name",
@@ -39,13 +47,15 @@ pub fn ingest(corpus: &Corpus, owner: &Owner, source: &str, content: &str, limit
     if content.len() > limits.size(Limit::DocumentSize) {
         return Err(limits.exceeded(Limit::DocumentSize, "the document is larger than"));
     }
+    // Once it is in chunks, a secret may no longer be whole.
+    vault.mask(&mut content);
     corpus.change(|edit| {
         if edit.size_without(owner, source)? + source.len() + content.len() > limits.size(Limit::StoredKnowledge) {
             return Err(limits.exceeded(Limit::StoredKnowledge, "the knowledge base would be larger than"));
         }
-        edit.set(owner, source, Some((content, serde_json::Value::Null)))
+        edit.set(owner, source, Some((&content, serde_json::Value::Null)))
     })?;
-    Ok(chunks(content).len())
+    Ok(chunks(&content).len())
 }
 
 /// Says whether the owner had such a source.
@@ -97,7 +107,7 @@ mod tests {
     }
 
     fn add(corpus: &Corpus, owner: &Owner, source: &str, content: &str) {
-        ingest(corpus, owner, source, content, &Limits::default()).unwrap();
+        ingest(corpus, &Vault::default(), owner, source, content.to_owned(), &Limits::default()).unwrap();
     }
 
     fn found(corpus: &Corpus, reader: &str, query: &str) -> Vec<String> {
@@ -112,6 +122,7 @@ mod tests {
         add(&corpus, &agent("ab"), "other", "restart the server");
         add(&corpus, &Owner::Shared, "shared", "the server room 東京タワーの近く");
         assert_eq!(found(&corpus, "a", "how do I restart a server?"), ["own", "shared"]);
+        assert_eq!(found(&corpus, "a", "ca\u{301}fe"), ["own"]);
         assert_eq!(found(&corpus, "a", "CAFE"), ["own"]);
         assert_eq!(found(&corpus, "b", "東京"), ["shared"]);
         for query in ["owner:ab", "", "* ( \""] {
@@ -146,8 +157,10 @@ mod tests {
     fn the_quota_is_per_agent_and_a_replacement_frees_its_room() {
         let home = tempfile::tempdir().unwrap();
         let (corpus, limits) = (open(&home), Limits::default().with(Limit::StoredKnowledge, 10));
-        let add =
-            |owner, source| ingest(&corpus, &agent(owner), source, "123456789", &limits).map_err(|error| error.code);
+        let add = |owner, source| {
+            ingest(&corpus, &Vault::default(), &agent(owner), source, "123456789".to_owned(), &limits)
+                .map_err(|error| error.code)
+        };
         assert_eq!(
             [add("a", "x"), add("a", "x"), add("a", "y"), add("b", "y")],
             [Ok(1), Ok(1), Err(Code::QuotaExceeded), Ok(1)]

@@ -2,8 +2,8 @@
 
 use skillbox_model::{Limit, Limits, Result};
 
-/// Kept beyond the cap until the end, so that a secret which straddles it is masked whole.
-const MARGIN_BYTES: usize = 16 << 10;
+/// Kept beyond a cap until the end, so that a secret which straddles it is masked whole.
+pub(crate) const MARGIN_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct Log {

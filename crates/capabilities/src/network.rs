@@ -153,8 +153,8 @@ pub(crate) fn explain(url: &Url, failure: &(dyn std::error::Error + 'static)) ->
         }
         None => {
             let cause = if root.is::<reqwest::Error>() { "the request failed".to_owned() } else { root.to_string() };
-            let hint = if cause.contains("certificate") {
-                "For a private authority, an admin can add it to `ca_certificates` under [http] in skillbox.toml."
+            let hint = if cause.contains("UnknownIssuer") {
+                "For a private authority or a self-signed certificate, an admin can add it to `ca_certificates` under [http] in skillbox.toml."
             } else {
                 "Check the address, or try again later."
             };

@@ -140,7 +140,7 @@ impl Schedules<'_> {
             return Err(invalid("it is larger than 64 KiB").into());
         }
         if task.next_run(Timestamp::now())?.is_none() && must_be_ahead {
-            return Err(invalid("it would never run: its time has passed").into());
+            return Err(invalid("it would never run: no time to come fits it").into());
         }
         match task.action {
             Action::Reminder if task.message.is_none() => task.message = Some(task.description.clone()),
@@ -194,7 +194,7 @@ impl Task {
                 })?;
                 Ok((at > now).then(|| iso(&at.to_zoned_datetime(zone))))
             }
-            _ => Err(invalid("it needs one of `cron` and `run_at`")),
+            _ => Err(invalid("it needs exactly one of `cron` and `run_at`")),
         }
     }
 }

@@ -114,7 +114,7 @@ pub(crate) fn url_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED_IN_URLS).to_string()
 }
 
-/// A secret as it is, and as it looks inside a URL, JSON, HTML, hex or Base64.
+/// A secret as it is, and as it looks inside a URL, JSON, HTML, UTF-16, hex or Base64.
 fn forms(secret: &str) -> Vec<String> {
     let json = serde_json::Value::from(secret).to_string();
     let json = &json[1..json.len() - 1];
@@ -134,6 +134,8 @@ fn forms(secret: &str) -> Vec<String> {
         url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
         in_url,
         hex::encode(secret),
+        // UTF-16, in either byte order.
+        secret.chars().map(String::from).collect::<Vec<_>>().join("\0"),
     ];
     // Inside longer Base64 it can start at any of three offsets. The characters at its ends then
     // also depend on its neighbours, and are left out.
@@ -188,6 +190,7 @@ mod tests {
             serde_json::json!({"auth": SECRET}).to_string(),
             "k3y%2fwith%2b%22marks%22%26more".to_owned(),
             "k3y/with+&quot;marks&quot;&amp;more".to_owned(),
+            SECRET.chars().flat_map(|c| [c, '\0']).collect(),
             in_base64(""),
             in_base64("a"),
             in_base64("ab"),

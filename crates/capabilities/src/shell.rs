@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use crate::ssh::{self, Connections};
-use crate::{Fault, Guard, Reach};
+use crate::{Fault, Guard, Reach, Vault};
 
 const MAX_COMMAND_BYTES: usize = 100_000;
 /// All that a local command inherits. The rest of our environment may hold credentials.
@@ -47,12 +47,13 @@ impl Shells {
         &self,
         guard: &dyn Guard,
         services: &Services,
+        vault: &Vault,
         alias: &str,
         command: &str,
     ) -> Result<CommandOutput, Fault> {
         check_label(alias, "a host's alias")?;
-        if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
-            return Err(Error::invalid_input("the command is too long, or holds a NUL", "Send a shorter one.").into());
+        if command.trim().is_empty() || command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
+            return Err(Error::invalid_input("the command is empty, too long, or holds a NUL", "Correct it.").into());
         }
         let line = permitted(&*guard.permissions().await?, alias, command)?;
         let script = format!("shell=sh; command -v bash >/dev/null && shell=bash; $shell -c {}", quote(&line));
@@ -63,10 +64,14 @@ impl Shells {
             permitted(&*guard.permissions().await?, alias, command)?;
             Ok::<_, Fault>(guard.before(Reach::Changes, what).await?)
         };
-        let ran = self.script(services, alias, &script, limits.time(Limit::Timeout), cap + 1, go_ahead).await?;
-        let text = |bytes: Vec<u8>| match bytes.split_at_checked(cap) {
-            Some((kept, [_, ..])) => format!("{}\n... [truncated at {cap} bytes]", String::from_utf8_lossy(kept)),
-            _ => String::from_utf8_lossy(&bytes).into_owned(),
+        let ran = self
+            .script(services, alias, &script, limits.time(Limit::Timeout), cap + crate::log::MARGIN_BYTES, go_ahead)
+            .await?;
+        let text = |mut bytes: Vec<u8>| {
+            let is_cut = bytes.len() > cap;
+            vault.mask_bytes(&mut bytes);
+            let kept = String::from_utf8_lossy(&bytes[..if is_cut { cap.min(bytes.len()) } else { bytes.len() }]);
+            if is_cut { format!("{kept}\n... [truncated at {cap} bytes]") } else { kept.into_owned() }
         };
         Ok(CommandOutput { exit_code: ran.exit_code, stdout: text(ran.stdout), stderr: text(ran.stderr) })
     }
@@ -148,8 +153,7 @@ fn permitted(held: &Permissions, alias: &str, command: &str) -> Result<String, F
         Permission::Shell { host, template: Some(template) } if host == alias => template.fill(command),
         _ => None,
     });
-    // `exec` finds programs only, so no word can be taken for a shell's keyword or built-in.
-    filled.map(|line| format!("exec {line}")).ok_or_else(|| Fault::Needs(on_host(ShellTemplate::exactly(command))))
+    filled.ok_or_else(|| Fault::Needs(on_host(ShellTemplate::exactly(command))))
 }
 
 /// The script goes in on stdin, so no login shell, whatever its quoting rules, ever parses it. Stdin
@@ -197,7 +201,7 @@ mod tests {
     use crate::guard::tests::{Holds, holds, refusal};
 
     async fn run(guard: &Holds, command: &str) -> Result<CommandOutput, Fault> {
-        Shells::default().run(guard, &Services::default(), LOCALHOST, command).await
+        Shells::default().run(guard, &Services::default(), &Vault::default(), LOCALHOST, command).await
     }
 
     #[tokio::test]
@@ -215,6 +219,15 @@ mod tests {
         assert_eq!(refusal(run(&guard, "echo a b").await), "shell:localhost:echo a b");
         assert_eq!(refusal(run(&guard, "echo a; id").await), "shell:localhost");
         assert_eq!(guard.audited.lock().len(), 1);
+    }
+
+    #[tokio::test]
+    async fn the_permission_that_a_refusal_asks_for_makes_the_command_work() {
+        for command in ["WORD='a b' printenv WORD", "type ls"] {
+            let asked = refusal(run(&holds(&[]), command).await);
+            assert_ne!(asked, "shell:localhost");
+            assert_eq!(run(&holds(&[&asked]), command).await.unwrap().exit_code, 0, "{asked}");
+        }
     }
 
     #[tokio::test]

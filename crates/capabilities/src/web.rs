@@ -1,6 +1,7 @@
 //! The tools that read the web without a browser: `fetch_url`, `web_search` and `http_probe`.
 
 mod probe;
+mod readable;
 
 use std::time::Duration;
 
@@ -44,12 +45,13 @@ pub async fn fetch_url(network: &Network, guard: &dyn Guard, vault: &Vault, url:
     let mut text = abandonable(move |wanted| {
         let not_text = || Error::invalid_input("the page is not text", "Fetch it over HTTP, which gives its bytes.");
         let text = body_text(&response).ok_or_else(not_text)?;
-        if !content_type(&response).contains("html") {
-            return Ok(text);
-        }
-        // Layout tables and wrapped lines only get in a model's way.
-        let plain = html2text::config::plain().raw_mode(true).allow_width_overflow().no_link_wrapping();
-        plain.string_from_read(wanted.reading(text.as_bytes()), PAGE_CHARS).map_err(|_| not_text())
+        // Past the limit even in four-byte characters, so that a secret is whole when it is masked.
+        let (is_html, enough) = (content_type(&response).contains("html"), 5 * PAGE_CHARS);
+        Ok::<_, Error>(if is_html {
+            readable::readable(&text, response.url.parse().ok(), enough, || wanted.still())
+        } else {
+            text
+        })
     })
     .await?;
     vault.mask(&mut text);
@@ -73,8 +75,19 @@ fn content_type(response: &HttpResponse) -> String {
 /// The body in its declared character set, or `None` if it is binary.
 fn body_text(response: &HttpResponse) -> Option<String> {
     let kind = content_type(response);
-    let label = kind.split_once("charset=").and_then(|(_, rest)| rest.split(';').next()).unwrap_or_default();
-    let encoding = encoding_rs::Encoding::for_label(label.trim_matches('"').as_bytes()).unwrap_or(encoding_rs::UTF_8);
+    let declared_in = |text: &str| {
+        let label = text
+            .split_once("charset=")?
+            .1
+            .trim_start_matches(['"', '\''])
+            .split(['"', '\'', ';', ' ', '/', '>'])
+            .next()?;
+        encoding_rs::Encoding::for_label(label.as_bytes())
+    };
+    // HTML may declare it within its first 1,024 bytes instead.
+    let head = String::from_utf8_lossy(&response.body[..response.body.len().min(1024)]).to_ascii_lowercase();
+    let in_page = declared_in(&head).filter(|_| kind.contains("html")).map(encoding_rs::Encoding::output_encoding);
+    let encoding = declared_in(&kind).or(in_page).unwrap_or(encoding_rs::UTF_8);
     let (text, _, is_malformed) = encoding.decode(&response.body);
     (kind.starts_with("text/") || !(is_malformed || text.contains('\0'))).then(|| text.into_owned())
 }

@@ -116,6 +116,11 @@ impl Permission {
         format!("'{}'", inner.collect::<String>())
     }
 
+    /// Whether its written form reads back as itself. What a guest's call needs may not.
+    pub fn can_be_written(&self) -> bool {
+        Self::read(&self.to_string()).as_ref() == Ok(self)
+    }
+
     fn read(text: &str) -> Result<Self, String> {
         if text.len() > MAX_BYTES || text.contains(is_control) {
             return Err("it is too long, or has a control character".to_owned());
@@ -161,7 +166,8 @@ impl Permission {
 /// A host as URLs spell it once parsed: lower case, with addresses in their usual form and no last dot.
 fn host_name(text: &str) -> Result<String, String> {
     let host = url::Host::parse(text.trim_end_matches('.')).ok().filter(|_| !text.contains('*'));
-    host.map(|host| host.to_string()).ok_or_else(|| "give a host's name alone, with no scheme, port or path".to_owned())
+    host.map(|host| host.to_string())
+        .ok_or_else(|| "give a host's name alone, with no scheme or path; only `intranet:` takes a port".to_owned())
 }
 
 /// An absolute path without `.`, `..` or doubled slashes. Links are not looked at.
@@ -181,7 +187,10 @@ impl FromStr for Permission {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::read(text).map_err(|problem| {
+        let storable = Self::read(text).and_then(|read| {
+            if read.can_be_written() { Ok(read) } else { Err("it is too long or too odd to be stored".to_owned()) }
+        });
+        storable.map_err(|problem| {
             Error::new(Code::InvalidInput, format!("`{}` is not a permission: {problem}", excerpt(text, 100)), FORMS)
         })
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::text::{excerpt, is_control};
+use crate::text::excerpt;
 use crate::{Code, Error, Result, check_label};
 
 /// The host that needs no setting up, and no SSH.
@@ -61,11 +61,12 @@ impl Services {
         check_new_name(alias, LOCALHOST, "a host's alias")?;
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.@:".contains(c);
         if !host.destination.chars().all(is_allowed)
+            || host.destination.matches(':').count() == 1
             || host.destination.split('@').any(|part| part.is_empty() || part.starts_with('-'))
         {
             return Err(invalid(
                 format!("`{}` is not an SSH destination", excerpt(&host.destination, 70)),
-                "Write HOST or USER@HOST.",
+                "Write HOST or USER@HOST, and give a port with `--port`.",
             ));
         }
         self.hosts.insert(alias.to_owned(), host);
@@ -83,8 +84,8 @@ impl Services {
     /// An origin with no scheme is `https`.
     pub fn set_secret(&mut self, name: &str, value: String, origins: &[String]) -> Result<()> {
         check_label(name, "a secret's name")?;
-        if !SECRET_BYTES.contains(&value.len()) || value.contains(is_control) {
-            return Err(invalid("the secret cannot be used", "A secret is one line of 8 to 8,192 bytes."));
+        if !SECRET_BYTES.contains(&value.len()) || !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(invalid("the secret cannot be used", "A secret is one line of 8 to 8,192 ASCII characters."));
         }
         let origin = |text: &String| {
             let url = web_url(&if text.contains("://") { text.clone() } else { format!("https://{text}") });
@@ -130,7 +131,7 @@ mod tests {
             Services::default().set_host("web", host).is_ok()
         };
         assert!(set("deploy@web-1.lan") && set("::1"));
-        assert!(!set("-oProxyCommand=x") && !set("a@-b") && !set("a;b") && !set(""));
+        assert!(!set("-oProxyCommand=x") && !set("a@-b") && !set("a;b") && !set("") && !set("web:22"));
     }
 
     #[test]

@@ -116,7 +116,14 @@ pub fn translate_tool(name: &str, input: &str) -> Result<Call> {
         .filter(|input| input.len() <= MAX_INPUT_BYTES)
         .and_then(|input| serde_json::from_str::<Option<_>>(input).ok());
     let values = values.ok_or_else(|| invalid("its input is not a JSON object of at most 1 MiB".to_owned()))?;
-    call(name, &mut Arguments(values.unwrap_or_default())).map_err(invalid)
+    let mut arguments = Arguments(values.unwrap_or_default());
+    let call = call(name, &mut arguments).map_err(invalid)?;
+    // A misspelt option would otherwise be silently left at its default.
+    arguments
+        .0
+        .keys()
+        .next()
+        .map_or(Ok(call), |unknown| Err(invalid(format!("it has no argument `{}`", excerpt(unknown, 50)))))
 }
 
 fn call(name: &str, arguments: &mut Arguments) -> Result<Call, String> {
@@ -141,10 +148,12 @@ fn call(name: &str, arguments: &mut Arguments) -> Result<Call, String> {
                 .filter_map(|key| arguments.optional(key).transpose())
                 .collect::<Result<_, _>>()?,
             date: arguments.optional("date")?,
-            has_error: arguments
-                .optional::<String>("status")?
-                .map(|status| !matches!(&*status, "ok" | "success"))
-                .or(arguments.optional("has_error")?),
+            has_error: match (arguments.optional::<String>("status")?.as_deref(), arguments.optional("has_error")?) {
+                (Some("ok" | "success" | "completed"), _) => Some(false),
+                (Some("error" | "failed"), _) => Some(true),
+                (Some(_), _) => return Err("`status` must be ok or error".to_owned()),
+                (None, has_error) => has_error,
+            },
             min_duration_ms: arguments.optional("min_duration_ms")?,
             limit: arguments.up_to("limit", 20, 200)?,
         }),
@@ -180,13 +189,11 @@ fn call(name: &str, arguments: &mut Arguments) -> Result<Call, String> {
 }
 
 fn memory_action(arguments: &mut Arguments) -> Result<MemoryAction, String> {
+    let (key, value) = (arguments.required("key"), arguments.required::<Value>("value"));
     Ok(match arguments.required::<String>("action")?.as_str() {
-        "save" => MemoryAction::Save {
-            key: arguments.required("key")?,
-            json: arguments.required::<Value>("value")?.to_string(),
-        },
-        "get" | "recall" | "read" => MemoryAction::Get { key: arguments.required("key")? },
-        "delete" => MemoryAction::Delete { key: arguments.required("key")? },
+        "save" => MemoryAction::Save { key: key?, json: value?.to_string() },
+        "get" | "recall" | "read" => MemoryAction::Get { key: key? },
+        "delete" => MemoryAction::Delete { key: key? },
         "list" => MemoryAction::List,
         _ => return Err("`action` must be save, get, list or delete".to_owned()),
     })
@@ -257,21 +264,30 @@ mod tests {
 
     #[test]
     fn only_the_safe_tools_translate() {
-        let input =
-            r#"{"host": "localhost", "path": "/a", "query": "q", "url": "u", "action": "list", "expression": "now"}"#;
+        let input_for = |tool: &str| match tool {
+            "read_file" => r#"{"host": "localhost", "path": "/a"}"#,
+            "search_history" | "search_knowledge" | "web_search" => r#"{"query": "q"}"#,
+            "memory_manage" => r#"{"action": "list"}"#,
+            "parse_time" => r#"{"expression": "now"}"#,
+            listing if listing.starts_with("list") || listing == "search_audit" => "{}",
+            _ => r#"{"url": "u"}"#,
+        };
         let names: std::collections::BTreeSet<_> =
-            SAFE_TOOLS.map(|tool| translate_tool(tool, input).unwrap().name()).into();
+            SAFE_TOOLS.map(|tool| translate_tool(tool, input_for(tool)).unwrap().name()).into();
         assert_eq!(names.len(), SAFE_TOOLS.len(), "each tool is a call of its own");
         for tool in ["run_command", "execute_tool", "browser_click", "READ_FILE"] {
-            assert_eq!(translate_tool(tool, input).unwrap_err().code, Code::Denied);
+            assert_eq!(translate_tool(tool, "{}").unwrap_err().code, Code::Denied);
         }
     }
 
     #[test]
     fn a_bad_argument_is_named() {
-        for (input, words) in
-            [("null", "`url` is required"), (r#"{"url": "u", "retries": 6}"#, "`retries`"), ("[]", "JSON object")]
-        {
+        for (input, words) in [
+            ("null", "`url` is required"),
+            (r#"{"url": "u", "retries": 6}"#, "`retries`"),
+            ("[]", "JSON object"),
+            (r#"{"url": "u", "follow_redirect": false}"#, "no argument `follow_redirect`"),
+        ] {
             assert!(translate_tool("http_probe", input).unwrap_err().message.contains(words), "{input}");
         }
     }

@@ -141,7 +141,11 @@ impl Run {
             user_id: Some(self.skill.name.to_string()),
         };
         let messages = texts.into_iter().map(message).collect();
-        blocking(move || history::add(&self.core.world.history, &Owner::Agent(self.agent.clone()), messages)).await
+        let setup = self.core.setup().await?;
+        blocking(move || {
+            history::add(&self.core.world.history, &setup.vault, &Owner::Agent(self.agent.clone()), messages)
+        })
+        .await
     }
 
     /// A record that says which run it is of.

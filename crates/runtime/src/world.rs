@@ -64,12 +64,14 @@ impl Core {
             return Ok(setup.clone());
         }
         let core = self.clone();
-        blocking(move || {
-            let (services, generation) = core.registry.services()?;
-            let setup = Arc::new(Setup { vault: Vault::new(&services)?, services });
-            *core.world.setup.lock() = Some((generation, setup.clone()));
-            Ok(setup)
-        })
-        .await
+        blocking(move || core.read_setup()).await
+    }
+
+    /// Blocks.
+    pub(crate) fn read_setup(&self) -> Result<Arc<Setup>> {
+        let (services, generation) = self.registry.services()?;
+        let setup = Arc::new(Setup { vault: Vault::new(&services)?, services });
+        *self.world.setup.lock() = Some((generation, setup.clone()));
+        Ok(setup)
     }
 }

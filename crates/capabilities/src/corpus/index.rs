@@ -134,11 +134,13 @@ fn analyzer() -> TextAnalyzer {
 }
 
 /// Chinese, Japanese and Thai put no spaces between words, so each of their characters counts as one.
+/// An accent that is a character of its own would split its word, and is dropped as the others are.
 fn spaced(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
             '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' => spaced.extend([' ', c, ' ']),
+            '\u{300}'..='\u{36f}' => {}
             _ => spaced.push(c),
         }
     }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::verify_server_name;
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
 use skillbox_model::{Code, Error, Result};
 use tokio::net::TcpStream;
 
@@ -102,6 +103,18 @@ impl ServerCertVerifier for Judge {
             .as_ref()
             .map_err(Clone::clone)
             .and_then(|verifier| verifier.verify_server_cert(certificate, chain, name, ocsp, now));
+        // `openssl req -x509` makes certificates that are their own authority. The verifier turns
+        // those away, after checking their dates, even when that very one is trusted.
+        let verdict = match verdict {
+            Err(fault) if format!("{fault:?}").contains("CaUsedAsEndEntity") => {
+                if extra.contains(certificate) {
+                    verify_server_name(&certificate.try_into()?, name).map(|()| ServerCertVerified::assertion())
+                } else {
+                    Err(CertificateError::UnknownIssuer.into())
+                }
+            }
+            other => other,
+        };
         if let Some(seen) = &self.seen {
             let _ = seen.set(Handshake {
                 certificate: certificate.clone().into_owned(),

@@ -7,14 +7,15 @@ use crate::{input, terminal};
 #[derive(clap::Subcommand)]
 pub enum Channel {
     /// Add a channel, or change one. A URL of - is read from stdin
+    #[command(group = clap::ArgGroup::new("kind").required(true))]
     Add {
         /// The name that skills use for it
         id: String,
         /// The URL of a Discord channel's webhook
-        #[arg(long, value_name = "URL", required_unless_present = "webhook", conflicts_with = "webhook")]
+        #[arg(long, value_name = "URL", group = "kind")]
         discord: Option<String>,
         /// A URL that takes JSON with a `text` field
-        #[arg(long, value_name = "URL")]
+        #[arg(long, value_name = "URL", group = "kind")]
         webhook: Option<String>,
     },
     /// List the channels

@@ -30,6 +30,8 @@ enum Action {
         channel: String,
     },
     /// Add messages from JSON, all or none: objects with `role` and `content`, in an array or one to a line
+    ///
+    /// A message may also have `channel_id`, `user_id` and `timestamp`, in seconds since 1970.
     Import {
         /// The file, or - for stdin
         file: PathBuf,

@@ -57,7 +57,7 @@ enum Action {
     },
     /// Remove a source
     Remove {
-        /// As `list` shows it
+        /// As `list` shows it, or the path that was added
         source: String,
     },
 }
@@ -101,10 +101,19 @@ impl Knowledge {
                 terminal::listing(json, &found, ["SCORE", "SOURCE", "PASSAGE"], rows, "Nothing matches.")
             }
             Action::Remove { source } => {
-                super::admin()?.remove_document(&owner, &source).map(|()| terminal::note(format!("Removed {source}")))
+                let admin = super::admin()?;
+                admin
+                    .remove_document(&owner, &source)
+                    .or_else(|_| admin.remove_document(&owner, &full_path(source.as_ref())))?;
+                terminal::note(format!("Removed {source}"));
+                Ok(())
             }
         }
     }
+}
+
+fn full_path(file: &Path) -> String {
+    file.canonicalize().unwrap_or_else(|_| file.to_owned()).display().to_string()
 }
 
 /// Stops at the first file that cannot be added. Those before it stay.
@@ -115,11 +124,10 @@ fn add(admin: &Admin, owner: &Owner, files: &[PathBuf], source: Option<&str>) ->
             "Give `--source` with stdin, and with one file only.",
         ));
     }
-    let full_path = |file: &Path| file.canonicalize().unwrap_or_else(|_| file.to_owned()).display().to_string();
     let ingest = |file: &PathBuf| {
         let text = input::text_of(file)?;
         admin
-            .ingest(owner, &source.map_or_else(|| full_path(file), String::from), &text)
+            .ingest(owner, &source.map_or_else(|| full_path(file), String::from), text)
             .map_err(|error| error.about(input::name_of(file)))
     };
     let chunks = files.iter().map(ingest).sum::<Result<usize>>()?;

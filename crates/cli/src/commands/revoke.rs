@@ -6,7 +6,7 @@ use crate::Cli;
 
 /// Take permissions from a skill, or from an agent's allowance
 ///
-/// Runs that are under way lose them before their next effect.
+/// Narrower permissions beneath those named go too. Runs that are under way lose them before their next effect.
 #[derive(clap::Args)]
 #[command(
     override_usage = "skillbox revoke NAME <PERMISSION...|--all>\n       skillbox revoke --agent AGENT <PERMISSION...|--all>"

@@ -23,7 +23,9 @@ impl ShellTemplate {
         let words =
             shlex::split(command).filter(|words| words.len() == self.0.len() && !command.contains(is_control))?;
         let all_fit = self.0.iter().zip(&words).all(|(pattern, word)| fits(pattern, word));
-        all_fit.then(|| shlex::try_join(words.iter().map(String::as_str)).ok())?
+        // A quoted `NAME=value` is no assignment to a shell, but it is to `env`.
+        let launcher = self.0[0].contains('=').then_some("env");
+        all_fit.then(|| shlex::try_join(launcher.into_iter().chain(words.iter().map(String::as_str))).ok())?
     }
 }
 
@@ -32,7 +34,7 @@ fn fits(pattern: &str, word: &str) -> bool {
     let Some(value) = word.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)) else { return false };
     // Programs read `-x` and `+x` as options, and `@x` as "take more from the file x".
     let is_option = value.starts_with(['-', '+', '@']);
-    let leaves_the_folder = before.contains('/') && word.split('/').any(|part| part == "..");
+    let leaves_the_folder = word.split('/').chain(value.split('/')).any(|part| part == "..");
     !value.is_empty() && !is_option && !leaves_the_folder
 }
 
@@ -72,7 +74,10 @@ impl FromStr for ShellTemplate {
             return Err("a template is one command of plain words, with no pipe, redirection, variable or wildcard");
         }
         let slots = words.iter().filter_map(|word| slot_in(word)).collect::<Vec<_>>();
-        if slot_in(&words[0]).is_some() || slots.iter().any(|(_, after)| slot_in(after).is_some()) {
+        let program = words.iter().position(|word| !word.contains('=')).ok_or("it names no program")?;
+        if words[..=program].iter().any(|word| slot_in(word).is_some())
+            || slots.iter().any(|(_, after)| slot_in(after).is_some())
+        {
             return Err("the program cannot be a slot, and a word can have only one");
         }
         // In `awk '{print}'` or `sh -c 'echo {x}'`, a slot would be a place for code.
@@ -142,6 +147,7 @@ mod tests {
     fn a_slot_inside_a_path_stays_in_its_folder() {
         assert!(fill("tail /var/log/{name}", "tail /var/log/nginx/error.log").is_some());
         assert!(fill("tail /var/log/{name}", "tail /var/log/../../etc/passwd").is_none());
+        assert!(fill("cat {name}.log", "cat ../a.log").is_none() && fill("x --file={name}", "x --file=../a").is_none());
     }
 
     #[test]
@@ -152,6 +158,8 @@ mod tests {
             "ls *.log",
             "echo \"$HOME\"",
             "{any} x",
+            "A=b {any}",
+            "{a}=b ls",
             "awk '{print}'",
             "sh -c 'echo {x}'",
             "cp {a}:{b}",

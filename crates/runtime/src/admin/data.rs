@@ -22,8 +22,15 @@ pub enum MemoryOf {
 
 impl Admin {
     /// Stores a document in place of the owner's earlier one from that source, and returns its number of chunks.
-    pub fn ingest(&self, owner: &Owner, source: &str, content: &str) -> Result<usize> {
-        let chunks = knowledge::ingest(&self.core.world.knowledge, owner, source, content, &self.shared_limits()?)?;
+    pub fn ingest(&self, owner: &Owner, source: &str, content: String) -> Result<usize> {
+        let chunks = knowledge::ingest(
+            &self.core.world.knowledge,
+            &self.core.read_setup()?.vault,
+            owner,
+            source,
+            content,
+            &self.shared_limits()?,
+        )?;
         self.changed_data(format!("knowledge: add {source}")).map(|()| chunks)
     }
 
@@ -51,7 +58,7 @@ impl Admin {
     /// Adds all the messages or none.
     pub fn add_history(&self, owner: &Owner, messages: Vec<Message>) -> Result<()> {
         let count = messages.len();
-        history::add(&self.core.world.history, owner, messages)?;
+        history::add(&self.core.world.history, &self.core.read_setup()?.vault, owner, messages)?;
         self.changed_data(format!("history: add {count}"))
     }
 
@@ -60,7 +67,7 @@ impl Admin {
     }
 
     pub fn search_history(&self, reader: &Owner, query: &str, limit: u32) -> Result<Vec<Message>> {
-        history::search(&self.core.world.history, reader, query, limit)
+        history::search(&self.core.world.history, &self.core.read_setup()?.vault, reader, query, limit)
     }
 
     pub async fn memory(&self, of: &MemoryOf) -> Result<BTreeMap<String, Value>> {

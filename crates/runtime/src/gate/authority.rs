@@ -63,21 +63,28 @@ impl Gate {
             Asked::Allowance => format!("skillbox allow --agent {}", run.agent),
             Asked::Grant | Asked::Upgrade => format!("skillbox grant {}", run.skill.name),
         };
-        let why = withheld
-            .map(|open| format!(", and `{open}` is withheld because it can also read private data"))
-            .unwrap_or_default();
-        let confirm = if needed.is_open_exit() && !why.is_empty() { " --confirm-combination" } else { "" };
+        let name = &run.skill.name;
+        let confirm = if needed.is_open_exit() && withheld.is_some() { " --confirm-combination" } else { "" };
         let mut error = Error::new(
             Code::Denied,
-            format!("`{}` does not hold `{needed}`{why}", run.skill.name),
+            match withheld {
+                Some(open) => format!("`{open}` is withheld from `{name}`, because it can also read private data"),
+                None => format!("`{name}` does not hold `{needed}`"),
+            },
             format!("Ask the user. An admin can allow it with: {command} {}{confirm}", needed.quoted()),
         );
 
-        // A guest may have put one of its secret settings into a host's name or a command.
+        // A guest may have put a secret into a host's name or a command.
         let unmasked = error.message.clone();
-        run.config.mask(&mut error.message);
-        run.config.mask(&mut error.hint);
-        let is_fit_to_show = error.message == unmasked;
+        let setup = match run.core.setup().await {
+            Ok(setup) => setup,
+            Err(failure) => return failure,
+        };
+        for text in [&mut error.message, &mut error.hint] {
+            run.config.mask(text);
+            setup.vault.mask(text);
+        }
+        let is_fit_to_show = error.message == unmasked && needed.can_be_written();
         let is_new = self.ledger.lock().note(call, &error, is_fit_to_show.then_some(&needed));
         if is_new && is_fit_to_show && run.skill.id.is_some() {
             return blocking(move || run.core.registry.file(&run.skill.entry, request)).await.err().unwrap_or(error);
@@ -111,6 +118,7 @@ impl Guard for Passage<'_> {
             }
         }
         run.config.mask(&mut what);
+        run.core.setup().await?.vault.mask(&mut what);
         let record = AuditRecord { detail: Some(for_the_record(&what)), ..run.record(Event::Effect) };
         run.core.store.audit.append(&record)?;
         if reach == Reach::Changes {

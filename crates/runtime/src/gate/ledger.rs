@@ -37,7 +37,9 @@ impl Ledger {
         }
         let is_full = self.denials.len() >= MAX_DENIALS;
         let is_same = |denial: &&mut Denial| {
-            denial.call == call && denial.code == error.code && (is_full || denial.message == error.message)
+            denial.call == call
+                && denial.code == error.code
+                && (is_full || (denial.message == error.message && denial.hint == error.hint))
         };
         if let Some(same) = self.denials.iter_mut().find(is_same) {
             same.count += 1;

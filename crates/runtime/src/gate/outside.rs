@@ -29,19 +29,15 @@ impl Passage<'_> {
         let mut answer = self.route(call, &setup).await;
         match &mut answer {
             Ok(Reply::Text(text) | Reply::OptionalText(Some(text))) => setup.vault.mask(text),
-            Ok(Reply::Command(output)) => {
-                setup.vault.mask(&mut output.stdout);
-                setup.vault.mask(&mut output.stderr);
-            }
             Err(Fault::Failed(error)) => setup.vault.mask(&mut error.message),
-            // An HTTP response is masked as it is read, before a tool can reshape it.
+            // Responses and commands' output are masked as they are read, before they are cut or reshaped.
             _ => {}
         }
         answer
     }
 
-    async fn route(&self, call: Call, setup: &Setup) -> Result<Reply, Fault> {
-        let (core, Setup { services, vault }) = (&self.gate.run.core, setup);
+    async fn route(&self, call: Call, setup: &Arc<Setup>) -> Result<Reply, Fault> {
+        let (core, Setup { services, vault }) = (&self.gate.run.core, &**setup);
         let (world, settings) = (&core.world, &core.settings);
         Ok(match call {
             Call::Http(request) => Reply::Http(core.network()?.fetch(self, vault, request.into()).await?.response),
@@ -52,7 +48,7 @@ impl Passage<'_> {
             }
             Call::Browse(browse) => Reply::Text(self.browse(browse, setup).await?),
             Call::RunOnHost { alias, command } => {
-                Reply::Command(world.shells.run(self, services, &alias, &command).await?)
+                Reply::Command(world.shells.run(self, services, vault, &alias, &command).await?)
             }
             Call::ReadFile(range) => {
                 Reply::Text(core.files()?.read(self, &world.shells, services, vault, range).await?)
@@ -62,12 +58,12 @@ impl Passage<'_> {
             Call::SearchAudit(query) => as_json(&self.search_audit(query).await?)?,
             Call::ListTasks { id } => as_json(&self.list_tasks(id).await?)?,
             Call::ListSkills => as_json(&self.list_skills().await?)?,
-            stored => self.use_the_store(stored).await?,
+            stored => self.use_the_store(stored, setup.clone()).await?,
         })
     }
 
     /// Knowledge, history and schedules, all as the calling agent.
-    async fn use_the_store(&self, call: Call) -> Result<Reply, Fault> {
+    async fn use_the_store(&self, call: Call, setup: Arc<Setup>) -> Result<Reply, Fault> {
         let changes = matches!(
             call,
             Call::IngestDocument { .. }
@@ -90,13 +86,13 @@ impl Passage<'_> {
                 Call::IngestDocument { mut content, source } => {
                     run.config.mask(&mut content);
                     Reply::Count(
-                        knowledge::ingest(&world.knowledge, &owner, &source, &content, limits)?
+                        knowledge::ingest(&world.knowledge, &setup.vault, &owner, &source, content, limits)?
                             .try_into()
                             .unwrap_or(u32::MAX),
                     )
                 }
                 Call::SearchHistory { query, limit } => {
-                    as_json(&history::search(&world.history, &owner, &query, limit)?)?
+                    as_json(&history::search(&world.history, &setup.vault, &owner, &query, limit)?)?
                 }
                 Call::CreateSchedule { description, action, channel_id, options } => {
                     as_json(&schedules.create(&description, &action, &channel_id, &options)?)?

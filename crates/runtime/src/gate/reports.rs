@@ -26,7 +26,7 @@ impl Passage<'_> {
         self.own_records(limit, move |record| {
             skill.as_ref().is_none_or(|skill| record.skill.as_deref().map(name_key).as_ref() == Some(skill))
                 && date.as_ref().is_none_or(|date| record.time.to_string().starts_with(date))
-                && has_error.is_none_or(|wanted| record.error.is_some() == wanted)
+                && has_error.is_none_or(|wanted| record.event == Event::Run && record.error.is_some() == wanted)
                 && min_duration_ms.is_none_or(|least| record.usage.is_some_and(|usage| usage.wall_time_ms >= least))
                 && keywords.iter().all(|word| json!(record).to_string().to_lowercase().contains(word))
         })
