@@ -1,6 +1,5 @@
 //! Commands on this machine and on SSH hosts, started the same way on both.
 
-use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -38,8 +37,11 @@ pub fn aliases(services: &Services, held: &Permissions) -> Vec<String> {
         Permission::Shell { host, .. } | Permission::Files { host, .. } => Some(host),
         _ => None,
     });
-    let known: BTreeSet<_> = named.filter(|host| *host == LOCALHOST || services.hosts.contains_key(*host)).collect();
-    known.into_iter().cloned().collect()
+    let mut known: Vec<_> =
+        named.filter(|host| *host == LOCALHOST || services.hosts.contains_key(*host)).cloned().collect();
+    known.sort_unstable();
+    known.dedup();
+    known
 }
 
 impl Shells {

@@ -104,18 +104,14 @@ impl Gate {
 
 impl Passage<'_> {
     async fn perform(&self, call: Call) -> Result<Reply, Fault> {
-        let (gate, limits) = (self.gate, self.limits());
         Ok(match call {
-            Call::Remember { key, value } => {
-                gate.memory().await?.draft.remember(key, value, limits).await.map(|()| Reply::Done)?
-            }
-            Call::Recall { key } => Reply::OptionalText(gate.memory().await?.draft.recall(&key).await?),
-            Call::Forget { key } => Reply::Flag(gate.memory().await?.draft.forget(key).await?),
-            Call::MemoryKeys => Reply::Names(gate.memory().await?.draft.keys().await?),
             Call::Post { channel, post } if channel.as_deref().is_none_or(|id| id == CALLER) => self.reply(post)?,
             Call::ParseTime { expression, zone } => Reply::Text(time_words::parse_time(&expression, zone.as_deref())?),
             Call::HostAliases => self.host_aliases().await?,
-            // Boxed, so that the calls above need not carry room for these.
+            // Those that wait are boxed, so that the calls above need not carry room for them.
+            Call::Remember { .. } | Call::Recall { .. } | Call::Forget { .. } | Call::MemoryKeys => {
+                Box::pin(self.use_memory(call)).await?
+            }
             other => Box::pin(self.reach_outside(other)).await?,
         })
     }

@@ -5,7 +5,7 @@
 
 use serde_json::json;
 use skillbox_capabilities::{Fault, Guard, Memory, MemoryOwner, Reach, Saved};
-use skillbox_model::{Code, Error, MemoryAction, MemoryRequest, MemoryScope, Permission, Result};
+use skillbox_model::{Call, Code, Error, MemoryAction, MemoryRequest, MemoryScope, Permission, Reply, Result};
 use tokio::sync::MutexGuard;
 
 use super::{Gate, Passage};
@@ -20,7 +20,7 @@ pub(crate) struct RunMemory {
 }
 
 impl Gate {
-    pub(super) async fn memory(&self) -> Result<MutexGuard<'_, RunMemory>> {
+    async fn memory(&self) -> Result<MutexGuard<'_, RunMemory>> {
         let mut memory = self.memory.lock().await;
         if memory.has_effects && memory.turn.is_none() && self.run.skill.id.is_some() {
             memory.turn = Some(self.run.take_turn().await?);
@@ -44,6 +44,16 @@ impl Gate {
 }
 
 impl Passage<'_> {
+    pub(super) async fn use_memory(&self, call: Call) -> Result<Reply> {
+        let draft = &mut self.gate.memory().await?.draft;
+        match call {
+            Call::Remember { key, value } => draft.remember(key, value, self.limits()).await.map(|()| Reply::Done),
+            Call::Recall { key } => draft.recall(&key).await.map(Reply::OptionalText),
+            Call::Forget { key } => draft.forget(key).await.map(Reply::Flag),
+            _ => draft.keys().await.map(Reply::Names),
+        }
+    }
+
     /// The `memory_manage` tool. Personal memory is the skill's own; global memory is one for all.
     pub(super) async fn manage_memory(&self, MemoryRequest { action, scope }: MemoryRequest) -> Result<String, Fault> {
         let is_read = matches!(action, MemoryAction::Get { .. } | MemoryAction::List);
