@@ -15,6 +15,8 @@ use index::Index;
 
 const MAX_QUERY_BYTES: usize = 2000;
 const MAX_HITS: u32 = 100;
+/// The owner's key of shared texts. No agent can have this name.
+const SHARED: &str = "*";
 
 /// Whose a text is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,13 +30,13 @@ impl Owner {
     fn key(&self) -> &str {
         match self {
             Self::Agent(agent) => agent.as_str(),
-            Self::Shared => "*",
+            Self::Shared => SHARED,
         }
     }
 
     /// Whose texts this owner may read.
     fn and_shared(&self) -> Vec<&str> {
-        if *self == Self::Shared { vec!["*"] } else { vec![self.key(), "*"] }
+        if *self == Self::Shared { vec![SHARED] } else { vec![self.key(), SHARED] }
     }
 }
 
@@ -51,6 +53,12 @@ pub(crate) struct Document {
     pub(crate) time: Timestamp,
     /// Its entry in the log of changes.
     change: u64,
+}
+
+impl Document {
+    pub(crate) fn is_shared(&self) -> bool {
+        self.owner == SHARED
+    }
 }
 
 pub(crate) struct Hit {
@@ -136,11 +144,19 @@ impl Corpus {
     }
 
     fn position(&self, snapshot: &Snapshot) -> Result<Position> {
-        Ok(snapshot.get(Table::Meta, &format!("{}/position", self.name))?.unwrap_or_default())
+        Ok(snapshot.get(Table::Meta, &self.position_key())?.unwrap_or_default())
     }
 
     fn key(&self, owner: &str, name: &str) -> String {
         format!("{}/{owner}/{name}", self.name)
+    }
+
+    fn position_key(&self) -> String {
+        format!("{}/position", self.name)
+    }
+
+    fn size_key(&self, owner: &Owner) -> String {
+        format!("{}/size/{}", self.name, owner.key())
     }
 
     fn change_key(&self, change: u64) -> String {
@@ -200,8 +216,8 @@ impl Edit<'_, '_> {
             transaction.delete(Table::DocumentChanges, &corpus.change_key(old.change))?;
         }
         transaction.put(Table::DocumentChanges, &corpus.change_key(position.change), &key)?;
-        transaction.put(Table::Meta, &format!("{}/position", corpus.name), &position)?;
-        transaction.put(Table::Meta, &format!("{}/size/{}", corpus.name, owner.key()), &size)?;
+        transaction.put(Table::Meta, &corpus.position_key(), &position)?;
+        transaction.put(Table::Meta, &corpus.size_key(owner), &size)?;
         transaction.set_text(Table::DocumentTexts, &key, new.as_ref().map(|(text, _)| *text))?;
         match new {
             Some((text, details)) => {
@@ -216,7 +232,7 @@ impl Edit<'_, '_> {
     }
 
     fn size(&self, owner: &Owner) -> Result<usize> {
-        Ok(self.transaction.get(Table::Meta, &format!("{}/size/{}", self.corpus.name, owner.key()))?.unwrap_or(0))
+        Ok(self.transaction.get(Table::Meta, &self.corpus.size_key(owner))?.unwrap_or(0))
     }
 }
 

@@ -67,7 +67,7 @@ pub fn search(corpus: &Corpus, reader: &Owner, query: &str, limit: u32) -> Resul
     let hits = corpus.search(reader, query, limit)?.into_iter();
     Ok(hits
         .map(|hit| Found {
-            shared: hit.document.owner == "*",
+            shared: hit.document.is_shared(),
             source: hit.document.name,
             content: hit.content,
             score: hit.score,
@@ -80,7 +80,7 @@ pub fn sources(corpus: &Corpus, reader: &Owner) -> Result<Vec<Source>> {
     let documents = corpus.documents(reader)?.into_iter();
     Ok(documents
         .map(|one| Source {
-            shared: one.owner == "*",
+            shared: one.is_shared(),
             bytes: one.bytes - one.name.len(),
             source: one.name,
             chunks: one.chunks,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
-use skillbox_model::{AgentName, Code, Error, Limit, Limits, Result};
+use skillbox_model::{AgentName, Error, Limit, Limits, Result};
 use skillbox_store::{Snapshot, Store, Table, Transaction};
 
 use crate::blocking;
@@ -97,7 +97,7 @@ impl Memory {
         }
         if serde_json::from_str::<IgnoredAny>(&json).is_err() {
             let hint = "Encode it first: the text `hi` is stored as `\"hi\"`.";
-            return Err(Error::new(Code::InvalidInput, "the value to remember is not JSON", hint));
+            return Err(Error::invalid_input("the value to remember is not JSON", hint));
         }
         self.size = Some(after);
         self.written.insert(key, Some(json));
@@ -223,12 +223,13 @@ fn check_key(key: &str) -> Result<()> {
         return Ok(());
     }
     let message = format!("a memory key must have 1 to {MAX_KEY_BYTES} bytes");
-    Err(Error::new(Code::InvalidInput, message, "Put long text in the value."))
+    Err(Error::invalid_input(message, "Put long text in the value."))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use skillbox_model::Code;
 
     struct Home(Arc<Store>, #[expect(dead_code, reason = "deleted on drop")] tempfile::TempDir);
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Error, Result, SshHost};
+use skillbox_store::disk;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -65,11 +66,7 @@ impl Connections {
 }
 
 async fn connect(host: &SshHost) -> Result<Master> {
-    let dir = tempfile::Builder::new()
-        .prefix("skillbox-ssh-")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-        .tempdir_in("/tmp")
-        .map_err(Error::storage)?;
+    let dir = disk::private_temp_dir("skillbox-ssh-")?;
     let mut command = ssh(host, dir.path(), "ControlMaster=yes", &format!("echo {READY}; exec cat"));
     let mut process = command
         .stdin(Stdio::piped())

@@ -136,8 +136,7 @@ pub fn check_label(name: &str, what: &str) -> Result<()> {
     {
         return Ok(());
     }
-    Err(Error::new(
-        Code::InvalidInput,
+    Err(Error::invalid_input(
         format!("`{}` cannot be {what}", excerpt(name, 70)),
         format!("Use a letter or digit, then letters, digits, `-`, `_` and `.`, {MAX_LABEL} at most."),
     ))

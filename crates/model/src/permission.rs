@@ -12,7 +12,7 @@ pub use holding::{Holding, Permissions};
 pub use template::ShellTemplate;
 
 use crate::text::{excerpt, is_control};
-use crate::{Code, Error, Result, check_label};
+use crate::{Error, Result, check_label};
 
 const MAX_BYTES: usize = 1000;
 const FORMS: &str = "Write one of: http:HOST, http:*.DOMAIN, http:*, intranet:HOST[:PORT], files:HOST:DIR, \
@@ -191,7 +191,7 @@ impl FromStr for Permission {
             if read.can_be_written() { Ok(read) } else { Err("it is too long or too odd to be stored".to_owned()) }
         });
         storable.map_err(|problem| {
-            Error::new(Code::InvalidInput, format!("`{}` is not a permission: {problem}", excerpt(text, 100)), FORMS)
+            Error::invalid_input(format!("`{}` is not a permission: {problem}", excerpt(text, 100)), FORMS)
         })
     }
 }

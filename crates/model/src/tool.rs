@@ -111,7 +111,7 @@ pub fn translate_tool(name: &str, input: &str) -> Result<Call> {
         return Err(Error::new(Code::Denied, format!("the tool `{}` is not allowed", excerpt(name, 50)), hint));
     }
     let hint = "The context API reference lists each tool's arguments.";
-    let invalid = |problem| Error::new(Code::InvalidInput, problem, hint).about(name);
+    let invalid = |problem| Error::invalid_input(problem, hint).about(name);
     let values = Some(input)
         .filter(|input| input.len() <= MAX_INPUT_BYTES)
         .and_then(|input| serde_json::from_str::<Option<_>>(input).ok());

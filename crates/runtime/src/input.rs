@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use skillbox_capabilities::blocking;
-use skillbox_model::{Code, Error, Limit, Result, fields};
+use skillbox_model::{Error, Limit, Result, fields};
 
 use crate::catalogue::ReadySkill;
 
@@ -15,7 +15,7 @@ pub fn parse_input(json: &str) -> Result<Value> {
     }
     serde_json::from_str(json).map_err(|cause| {
         let hint = r#"Give a JSON object, with double quotes around keys and strings: {"text": "hello"}."#;
-        Error::new(Code::InvalidInput, format!("the input is not JSON: {cause}"), hint)
+        Error::invalid_input(format!("the input is not JSON: {cause}"), hint)
     })
 }
 
@@ -34,8 +34,7 @@ pub(crate) async fn validate(skill: &Arc<ReadySkill>, input: Value) -> Result<St
     if problems.is_empty() {
         return Ok(json);
     }
-    Err(Error::new(
-        Code::InvalidInput,
+    Err(Error::invalid_input(
         format!("the input does not fit `{}`: {}", skill.name, problems.join("; ")),
         format!("It takes {}.", describe(skill.code.input.source())),
     ))

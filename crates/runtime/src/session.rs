@@ -57,7 +57,7 @@ impl Session {
     /// Adds messages of this agent's conversations to the history that its skills can search.
     pub async fn add_history(&self, messages: Vec<Message>) -> Result<()> {
         let (core, owner) = (self.core.clone(), Owner::Agent(self.agent.clone()));
-        blocking(move || history::add(&core.world.history, &core.read_setup()?.vault, &owner, messages)).await
+        blocking(move || history::add(&core.world.history, &core.setup_blocking()?.vault, &owner, messages)).await
     }
 
     /// A number that moves with every change to the registry, by any process.

@@ -42,6 +42,10 @@ impl World {
             setup: Mutex::default(),
         }
     }
+
+    fn current_setup(&self, hint: Option<u64>) -> Option<Arc<Setup>> {
+        self.setup.lock().as_ref().filter(|(generation, _)| Some(*generation) == hint).map(|(_, setup)| setup.clone())
+    }
 }
 
 impl Core {
@@ -60,15 +64,19 @@ impl Core {
 
     /// `hint` is the store's generation hint, just read.
     pub(crate) async fn setup_as_of(self: &Arc<Self>, hint: Option<u64>) -> Result<Arc<Setup>> {
-        if let Some((_, setup)) = self.world.setup.lock().as_ref().filter(|(generation, _)| Some(*generation) == hint) {
-            return Ok(setup.clone());
+        if let Some(setup) = self.world.current_setup(hint) {
+            return Ok(setup);
         }
         let core = self.clone();
         blocking(move || core.read_setup()).await
     }
 
-    /// Blocks.
-    pub(crate) fn read_setup(&self) -> Result<Arc<Setup>> {
+    /// As [`Core::setup`], for a thread that may block.
+    pub(crate) fn setup_blocking(&self) -> Result<Arc<Setup>> {
+        self.world.current_setup(self.store.generation_hint()).map_or_else(|| self.read_setup(), Ok)
+    }
+
+    fn read_setup(&self) -> Result<Arc<Setup>> {
         let (services, generation) = self.registry.services()?;
         let setup = Arc::new(Setup { vault: Vault::new(&services)?, services });
         *self.world.setup.lock() = Some((generation, setup.clone()));

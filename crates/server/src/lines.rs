@@ -12,8 +12,8 @@ use rmcp::model::{
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use skillbox_model::Error;
 use skillbox_model::text::excerpt;
-use skillbox_model::{Code, Error};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
@@ -54,7 +54,7 @@ impl Lines {
         let batched =
             batch.into_iter().filter_map(|mut request| serde_json::from_value(request.get_mut("id")?.take()).ok());
         for id in envelope.id.filter(|_| envelope.has_method).into_iter().chain(batched.take(1000)) {
-            let error = ErrorData::invalid_request(Error::new(Code::InvalidInput, problem, hint).to_string(), None);
+            let error = ErrorData::invalid_request(Error::invalid_input(problem, hint).to_string(), None);
             let reply = self.send(ServerJsonRpcMessage::error(error, Some(id)));
             while self.refusals.try_join_next().is_some() {}
             self.refusals.spawn(reply);

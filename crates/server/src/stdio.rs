@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use skillbox_model::text::excerpt;
-use skillbox_model::{Code, Error, Result};
+use skillbox_model::{Error, Result};
 use skillbox_runtime::CancellationToken;
 use tokio::net::UnixStream;
 
@@ -20,8 +20,7 @@ pub async fn serve_stdio(server: McpServer, stop: CancellationToken) -> Result<(
     match server.serve_with_ct(Lines::new(reader, writer), stop).await {
         Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
-        Err(cause) => Err(Error::new(
-            Code::InvalidInput,
+        Err(cause) => Err(Error::invalid_input(
             format!("the MCP session could not start: {}", excerpt(&cause.to_string(), 300)),
             "`skillbox mcp` is meant to be started by an MCP client.",
         )),

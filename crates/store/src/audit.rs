@@ -85,8 +85,26 @@ impl AuditReader {
         read.map(|()| String::from_utf8_lossy(&start).into_owned()).unwrap_or_default()
     }
 
+    /// The latest `limit` records that match, newest first. It ends early when `go_on` says so.
+    pub fn latest(
+        &self,
+        limit: usize,
+        matches: impl Fn(&AuditRecord) -> bool,
+        go_on: impl Fn() -> bool,
+    ) -> Result<Vec<AuditRecord>> {
+        let mut found = Vec::new();
+        self.read_backwards(|record| {
+            if found.len() == limit || !go_on() {
+                return ControlFlow::Break(());
+            }
+            found.extend(matches(&record).then_some(record));
+            ControlFlow::Continue(())
+        })?;
+        Ok(found)
+    }
+
     /// Visits records from the newest to the oldest, until `visit` breaks.
-    pub fn read_backwards(&self, mut visit: impl FnMut(AuditRecord) -> ControlFlow<()>) -> Result<()> {
+    fn read_backwards(&self, mut visit: impl FnMut(AuditRecord) -> ControlFlow<()>) -> Result<()> {
         let mut end = self.len()?;
         let mut partial_line = Vec::new();
         while end > 0 {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use fs_err::os::unix::fs::OpenOptionsExt;
 use skillbox_model::{Error, Result};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 /// Creates a directory for its owner alone. An existing one is made private only while it is
 /// empty: one with other things in it is not ours to lock up, and our files are private anyway.
@@ -21,6 +21,13 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
         Ok(())
     };
     create().map_err(|cause| failed("create the directory", path, &cause))
+}
+
+/// A directory for its owner alone, removed when dropped. It is in `/tmp` whatever `TMPDIR` says,
+/// since the path of a socket in it has to be short.
+pub fn private_temp_dir(prefix: &str) -> Result<TempDir> {
+    let private = Permissions::from_mode(0o700);
+    tempfile::Builder::new().prefix(prefix).permissions(private).tempdir_in("/tmp").map_err(Error::storage)
 }
 
 /// Creates or replaces a file in one step, durably.

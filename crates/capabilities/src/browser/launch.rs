@@ -1,6 +1,5 @@
 //! Finding Chromium, starting it with no network of its own, and making sure that it ends.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -8,6 +7,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde::Deserialize;
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Error, Result};
+use skillbox_store::disk;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
@@ -70,11 +70,7 @@ pub(super) fn start(settings: &BrowserSettings) -> Result<(Chromium, ChildStdin,
             let hint = "An admin can install Chromium, or name it with `program` under [browser] in skillbox.toml.";
             Error::new(Code::Unavailable, "no browser was found", hint)
         })?;
-    let profile = tempfile::Builder::new()
-        .prefix("skillbox-browser-")
-        .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir_in("/tmp")
-        .map_err(Error::storage)?;
+    let profile = disk::private_temp_dir("skillbox-browser-")?;
 
     // Chromium wants its pipes as descriptors 3 and 4.
     let mut command = Command::new("/bin/sh");

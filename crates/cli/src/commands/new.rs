@@ -31,9 +31,8 @@ impl New {
             let path = dir.join(path);
             let written =
                 fs_err::create_dir_all(path.parent().unwrap_or(&dir)).and_then(|()| fs_err::write(&path, text));
-            written.map_err(|cause| {
-                Error::new(Code::InvalidInput, cause.to_string(), "Choose a folder that you can write to.")
-            })?;
+            written
+                .map_err(|cause| Error::invalid_input(cause.to_string(), "Choose a folder that you can write to."))?;
         }
         let dir = dir.display();
         terminal::note(format!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use serde_json::Value;
-use skillbox_model::{AgentName, Code, Denial, Error, Limit, Outcome, PostedFile, Result};
+use skillbox_model::{AgentName, Denial, Error, Limit, Outcome, PostedFile, Result};
 use skillbox_runtime::{Request, Trial, parse_input};
 
 use crate::{Cli, input, progress, terminal};
@@ -153,5 +153,5 @@ fn save(dir: &Path, file: &PostedFile) -> Result<()> {
 }
 
 fn cannot_save(cause: &std::io::Error) -> Error {
-    Error::new(Code::InvalidInput, cause.to_string(), "Give `--save-files` a folder that you can write to.")
+    Error::invalid_input(cause.to_string(), "Give `--save-files` a folder that you can write to.")
 }

@@ -1,7 +1,5 @@
 //! Searching the audit log.
 
-use std::ops::ControlFlow;
-
 use jiff::Timestamp;
 use skillbox_model::{AgentName, AuditRecord, Result, name_key};
 
@@ -29,14 +27,7 @@ impl AuditFilter {
 impl Admin {
     /// The latest `limit` records that match, in the order in which they were written.
     pub fn audit(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRecord>> {
-        let mut found = Vec::new();
-        self.core.store.audit.reader()?.read_backwards(|record| {
-            if found.len() == limit {
-                return ControlFlow::Break(());
-            }
-            found.extend(filter.matches(&record).then_some(record));
-            ControlFlow::Continue(())
-        })?;
+        let mut found = self.core.store.audit.reader()?.latest(limit, |record| filter.matches(record), || true)?;
         found.reverse();
         Ok(found)
     }

@@ -25,7 +25,7 @@ impl Admin {
     pub fn ingest(&self, owner: &Owner, source: &str, content: String) -> Result<usize> {
         let chunks = knowledge::ingest(
             &self.core.world.knowledge,
-            &self.core.read_setup()?.vault,
+            &self.core.setup_blocking()?.vault,
             owner,
             source,
             content,
@@ -58,7 +58,7 @@ impl Admin {
     /// Adds all the messages or none.
     pub fn add_history(&self, owner: &Owner, messages: Vec<Message>) -> Result<()> {
         let count = messages.len();
-        history::add(&self.core.world.history, &self.core.read_setup()?.vault, owner, messages)?;
+        history::add(&self.core.world.history, &self.core.setup_blocking()?.vault, owner, messages)?;
         self.changed_data(format!("history: add {count}"))
     }
 
@@ -67,7 +67,7 @@ impl Admin {
     }
 
     pub fn search_history(&self, reader: &Owner, query: &str, limit: u32) -> Result<Vec<Message>> {
-        history::search(&self.core.world.history, &self.core.read_setup()?.vault, reader, query, limit)
+        history::search(&self.core.world.history, &self.core.setup_blocking()?.vault, reader, query, limit)
     }
 
     pub async fn memory(&self, of: &MemoryOf) -> Result<BTreeMap<String, Value>> {

@@ -1,6 +1,6 @@
 //! The tools through which a skill looks at skillbox itself. It sees only its calling agent's part.
 
-use std::ops::ControlFlow;
+use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 use skillbox_capabilities::{Guard, Reach, abandonable};
@@ -24,11 +24,12 @@ impl Passage<'_> {
         let (skill, keywords) =
             (skill.as_deref().map(name_key), keywords.iter().map(|word| word.to_lowercase()).collect::<Vec<_>>());
         self.own_records(limit, move |record| {
+            let text = LazyCell::new(|| json!(record).to_string().to_lowercase());
             skill.as_ref().is_none_or(|skill| record.skill.as_deref().map(name_key).as_ref() == Some(skill))
                 && date.as_ref().is_none_or(|date| record.time.to_string().starts_with(date))
                 && has_error.is_none_or(|wanted| record.event == Event::Run && record.error.is_some() == wanted)
                 && min_duration_ms.is_none_or(|least| record.usage.is_some_and(|usage| usage.wall_time_ms >= least))
-                && keywords.iter().all(|word| json!(record).to_string().to_lowercase().contains(word))
+                && keywords.iter().all(|word| text.contains(word))
         })
         .await
     }
@@ -63,15 +64,8 @@ impl Passage<'_> {
     ) -> Result<Vec<AuditRecord>> {
         let run = self.gate.run.clone();
         let found = abandonable(move |wanted| {
-            let mut found = Vec::new();
-            run.core.store.audit.reader()?.read_backwards(|record| {
-                if found.len() == limit || !wanted.still() {
-                    return ControlFlow::Break(());
-                }
-                found.extend((record.agent.as_ref() == Some(&run.agent) && matches(&record)).then_some(record));
-                ControlFlow::Continue(())
-            })?;
-            Ok::<_, skillbox_model::Error>(found)
+            let is_own_match = |record: &AuditRecord| record.agent.as_ref() == Some(&run.agent) && matches(record);
+            run.core.store.audit.reader()?.latest(limit, is_own_match, || wanted.still())
         })
         .await?;
         // Recorded afterwards, so that a search does not find itself.

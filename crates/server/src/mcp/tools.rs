@@ -84,7 +84,7 @@ fn take_text(arguments: &mut JsonObject, key: &str) -> Result<Option<String>> {
     match arguments.remove(key) {
         Some(Value::String(text)) => Ok(Some(text)),
         None | Some(Value::Null) => Ok(None),
-        Some(_) => Err(Error::new(Code::InvalidInput, format!("`{key}` is not a string"), "Give it as a string.")),
+        Some(_) => Err(Error::invalid_input(format!("`{key}` is not a string"), "Give it as a string.")),
     }
 }
 
@@ -92,11 +92,9 @@ fn take_text(arguments: &mut JsonObject, key: &str) -> Result<Option<String>> {
 fn take_name(arguments: &mut JsonObject) -> Result<String> {
     let hint = r#"Name one skill, like {"name": "word_count"}. `list_skills` has the names."#;
     match (take_text(arguments, "name")?, take_text(arguments, "skill_name")?) {
-        (Some(name), Some(other)) if name != other => {
-            Err(Error::new(Code::InvalidInput, "`name` and `skill_name` differ", hint))
-        }
+        (Some(name), Some(other)) if name != other => Err(Error::invalid_input("`name` and `skill_name` differ", hint)),
         (Some(name), _) | (None, Some(name)) => Ok(name),
-        (None, None) => Err(Error::new(Code::InvalidInput, "`name` is required", hint)),
+        (None, None) => Err(Error::invalid_input("`name` is required", hint)),
     }
 }
 
@@ -106,8 +104,7 @@ fn take_input(mut arguments: JsonObject) -> Result<Value> {
     let input = arguments.remove("input");
     if let Some(stray) = arguments.keys().next() {
         let stray = excerpt(stray, 70);
-        return Err(Error::new(
-            Code::InvalidInput,
+        return Err(Error::invalid_input(
             format!("`{stray}` is not an argument of `invoke_skill`"),
             format!(r#"Put the skill's arguments inside `input`: {{"name": ..., "input": {{"{stray}": ...}}}}."#),
         ));
