@@ -75,8 +75,8 @@ fn an_intact_file_from_a_differently_configured_engine_is_rebuilt() {
     let (home, compiled) = home_with_compiled_file();
     let wasm = WatSkill::default().wasm();
     let unmetered = wasmtime::Engine::default().precompile_component(&wasm).unwrap();
-    let checksum = skillbox_model::Digest::of_parts(&[skillbox_model::Digest::of(&wasm).as_bytes(), &unmetered]);
-    fs::write(&compiled, [&unmetered[..], checksum.as_bytes()].concat()).unwrap();
+    let checksum = crc32fast::hash(&[skillbox_model::Digest::of(&wasm).as_bytes(), &unmetered[..]].concat());
+    fs::write(&compiled, [&unmetered[..], &checksum.to_le_bytes()].concat()).unwrap();
     is_rebuilt(&home, &compiled);
 }
 

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use skillbox_model::{Code, Error, Kind, Result};
+use skillbox_model::{Code, Error, Kind, Result, text};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -21,7 +21,7 @@ impl Bundle {
     pub fn read(path: &Path) -> Result<Self> {
         let unreadable = |cause: std::io::Error| {
             let code = if cause.kind() == ErrorKind::NotFound { Code::NotFound } else { Code::InvalidSkill };
-            Error::new(code, format!("cannot read it: {cause}"), "Give the path of a skill's `.wasm` file.")
+            Error::new(code, format!("cannot read it: {cause}"), "Give the path of a skill's `.py` or `.wasm` file.")
         };
         let invalid = |problem: &str, hint: &str| Err(Error::new(Code::InvalidSkill, problem, hint));
 
@@ -33,8 +33,12 @@ impl Bundle {
                 "Run `skillbox build` on the project's folder, then use the `.wasm` file that it prints.",
             );
         }
+        let inner = std::fs::canonicalize(path).map(|dir| dir.join(dir.file_name().unwrap_or_default()));
+        if let Some(inner) = inner.ok().map(|inner| inner.with_extension("py")).filter(|inner| inner.is_file()) {
+            return Self::read(&inner);
+        }
         if !metadata.is_file() {
-            return invalid("this is not a file", "Give the path of a skill's `.wasm` file.");
+            return invalid("this is not a file", "Give the path of a skill's `.py` or `.wasm` file.");
         }
         if metadata.len() > MAX_BYTES {
             return invalid(
@@ -45,7 +49,19 @@ impl Bundle {
         let mut code = Vec::new();
         std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut code)).map_err(unreadable)?;
         let origin = std::fs::canonicalize(path).map_err(unreadable)?.to_string_lossy().into_owned();
-        Ok(Self { kind: Kind::Component, code, origin })
+        if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("py")) {
+            return Ok(Self { kind: Kind::Component, code, origin });
+        }
+        text::decode(&code).map_or_else(
+            || invalid("it is not UTF-8 text", "Save it as UTF-8."),
+            |source| Ok(Self::python(&source, origin)),
+        )
+    }
+
+    /// Python reads every kind of line end as one. So must a digest, and whoever reviews a diff.
+    pub fn python(source: &str, origin: String) -> Self {
+        let code = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into_bytes();
+        Self { kind: Kind::Python, code, origin }
     }
 }
 

@@ -244,7 +244,7 @@ impl Visit<'_> {
         if requests.fetch_add(1, Ordering::Relaxed) >= MAX_REQUESTS || bytes.load(Ordering::Relaxed) > MAX_BYTES {
             return Err(unreadable("the page asks for too much").into());
         }
-        let fetch = Fetch { follows_redirects: false, fills_secrets: false, ..request_of(asked).into() };
+        let fetch = Fetch { request: request_of(asked), fills_secrets: false };
         let response = self.network.fetch(self.guard, self.vault, fetch).await?.response;
         bytes.fetch_add(response.body.len(), Ordering::Relaxed);
         Ok(response)
@@ -265,6 +265,8 @@ fn request_of(asked: &Value) -> HttpRequest {
             .collect(),
         body: parts.flat_map(|part| STANDARD.decode(text(&part["bytes"])).unwrap_or_default()).collect(),
         timeout_ms: LOADING.as_millis().try_into().ok(),
+        keeps_redirect: true,
+        trusts_anyone: false,
     }
 }
 

@@ -10,6 +10,7 @@ mod check;
 mod completions;
 mod config;
 mod enable;
+mod export;
 mod grant;
 mod history;
 mod host;
@@ -19,11 +20,14 @@ mod list;
 mod mcp;
 mod memory;
 mod new;
+mod publish;
 mod remove;
 mod requests;
+mod review;
 mod revoke;
 mod run;
 mod secret;
+mod setup;
 mod status;
 
 use std::path::{Path, PathBuf};
@@ -53,12 +57,15 @@ pub enum Command {
     Disable(enable::Enable),
     #[command(aliases = ["rm", "uninstall"])]
     Remove(remove::Remove),
+    Export(export::Export),
     Config(config::Config),
     Limits(limits::Limits),
     Grant(grant::Grant),
     Allow(allow::Allow),
     Revoke(revoke::Revoke),
     Requests(requests::Requests),
+    Review(review::Review),
+    Publish(publish::Publish),
     Approve(answer::Approve),
     Deny(answer::Deny),
     #[command(subcommand)]
@@ -72,6 +79,7 @@ pub enum Command {
     Memory(memory::Memory),
     Audit(audit::Audit),
     Mcp(mcp::Mcp),
+    Setup(setup::Setup),
     Completions(completions::Completions),
 }
 
@@ -89,6 +97,10 @@ impl Command {
             Self::Enable(command) => command.run(true),
             Self::Disable(command) => command.run(false),
             Self::Remove(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Review(command) => command.run(),
+            Self::Publish(command) => command.run(),
+            Self::Setup(command) => command.run().await,
             Self::Config(command) => command.run(),
             Self::Limits(command) => command.run(),
             Self::Grant(command) => command.run(),
@@ -121,7 +133,9 @@ fn runtime() -> Result<Runtime> {
     // On Linux this is the running program even after an upgrade has replaced its file.
     let running = PathBuf::from("/proc/self/exe");
     let compiler = if running.exists() { running } else { std::env::current_exe().map_err(Error::internal)? };
-    Runtime::open(Options { compiler, ..Options::from_env()? })
+    let runtime = Runtime::open(Options { compiler, ..Options::from_env()? })?;
+    tokio::spawn(progress::follow(runtime.steps()));
+    Ok(runtime)
 }
 
 fn admin() -> Result<Admin> {
@@ -129,7 +143,15 @@ fn admin() -> Result<Admin> {
 }
 
 async fn check(admin: &Admin, path: &Path) -> Result<Checked> {
-    progress::showing(&format!("Compiling {}", path.display()), admin.check(path)).await
+    let checked = progress::showing(&format!("Compiling {}", path.display()), admin.check(path)).await?;
+    warn(path, &checked.warnings);
+    Ok(checked)
+}
+
+fn warn(path: &Path, warnings: &[String]) {
+    for warning in warnings {
+        terminal::note(format!("warning: {}: {warning}", path.display()));
+    }
 }
 
 /// Does blocking work that can take a while.

@@ -23,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
     after_help = "\
 Environment:
   SKILLBOX_HOME   Skills, their memory and the audit log [default: the platform's data directory]
-  SKILLBOX_CACHE  Compiled code, which can be deleted [default: the platform's cache directory]"
+  SKILLBOX_CACHE  Compiled code, Python and its packages, which can be deleted [default: the platform's cache directory]"
 )]
 struct Cli {
     #[command(subcommand)]

@@ -1,4 +1,4 @@
-//! The files of a new Rust skill. The SDK is unpublished, so each project gets a copy.
+//! The files of a new skill. The Rust SDK is unpublished, so each project gets a copy.
 
 use skillbox_model::SkillName;
 
@@ -41,8 +41,21 @@ const TEMPLATES: [(&str, &str); 3] = [
     (".gitignore", "/target\n"),
 ];
 
+const PYTHON: [(&str, &str); 2] = [
+    ("__NAME__.py", include_str!("../templates/skill.py.template")),
+    ("skillbox.pyi", include_str!("../templates/skillbox.pyi")),
+];
+
 /// Each file's path inside the project, and its text.
-pub fn files(name: &SkillName) -> impl Iterator<Item = (&'static str, String)> {
-    let own = TEMPLATES.map(|(path, text)| (path, text.replace("__NAME__", name.as_str())));
-    own.into_iter().chain(SDK.map(|(path, text)| (path, text.to_owned())))
+pub fn rust(name: &SkillName) -> Vec<(String, String)> {
+    named(&TEMPLATES, name).chain(SDK.map(|(path, text)| (path.to_owned(), text.to_owned()))).collect()
+}
+
+pub fn python(name: &SkillName) -> Vec<(String, String)> {
+    named(&PYTHON, name).collect()
+}
+
+fn named(templates: &[(&str, &str)], name: &SkillName) -> impl Iterator<Item = (String, String)> {
+    let fill = |text: &str| text.replace("__NAME__", name.as_str());
+    templates.iter().map(move |(path, text)| (fill(path), fill(text)))
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Code, Denial, Digest, Usage};
+use crate::{AgentName, Code, Denial, Digest, Usage, name_key};
 
 /// One line of the audit log. It never holds an input, an output, a body, a secret, or a URL's path or query.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -52,6 +52,12 @@ impl AuditRecord {
             detail: None,
         }
     }
+
+    /// An agent's own skill is recorded as `AGENT/NAME`, and answers to its name alone too.
+    pub fn is_of(&self, name: &str) -> bool {
+        let spellings = self.skill.iter().flat_map(|skill| [skill.as_str(), skill.rsplit('/').next().unwrap_or(skill)]);
+        spellings.map(name_key).any(|spelling| spelling == name_key(name))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +67,7 @@ pub enum Event {
     /// A run is about to reach outside itself.
     Effect,
     Add,
+    Publish,
     Enable,
     Disable,
     Remove,

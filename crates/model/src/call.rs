@@ -1,9 +1,14 @@
 //! A guest's requests to its host, as values, so that one gate can see them all.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{AuditQuery, Browse, FileRange, Limit, MemoryRequest, MemoryScope, Permission, PostedFile, Probe, Take};
 
 /// One call to the context API. Fields that hold JSON hold its text, unchecked.
-#[derive(Debug, Clone, PartialEq)]
+///
+/// The Python guest sends its calls as JSON, with their bytes apart: see [`Call::with_data`].
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Call {
     Log {
         message: String,
@@ -65,36 +70,57 @@ pub enum Call {
     DeleteSchedule {
         id: String,
     },
-    // The rest are reached only as tools.
+    // The rest are reached only as tools, which checks their arguments and counts them.
+    #[serde(skip)]
     SearchAudit(AuditQuery),
+    #[serde(skip)]
     ListKnowledge,
+    #[serde(skip)]
     ListSkills,
+    #[serde(skip)]
     ListTasks {
         id: Option<String>,
     },
+    #[serde(skip)]
     ManageMemory(MemoryRequest),
+    #[serde(skip)]
     ParseTime {
         expression: String,
         zone: Option<String>,
     },
+    #[serde(skip)]
     WebSearch {
         query: String,
         limit: usize,
     },
+    #[serde(skip)]
     FetchUrl {
         url: String,
     },
+    #[serde(skip)]
     Probe(Probe),
+    #[serde(skip)]
     Browse(Browse),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Post {
     Message(String),
     File(PostedFile),
 }
 
 impl Call {
+    /// Gives the call its request's body or its file's contents, if it has such a thing.
+    pub fn with_data(mut self, data: Vec<u8>) -> Self {
+        if let Self::Http(HttpRequest { body: bytes, .. })
+        | Self::Post { post: Post::File(PostedFile { data: bytes, .. }), .. } = &mut self
+        {
+            *bytes = data;
+        }
+        self
+    }
+
     /// The call's interface and function in the WIT, or else its tool's name.
     pub fn name(&self) -> &'static str {
         match self {
@@ -172,7 +198,8 @@ impl Call {
 }
 
 /// The answer to a [`Call`].
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
 pub enum Reply {
     Done,
     Flag(bool),
@@ -184,24 +211,31 @@ pub enum Reply {
     Command(CommandOutput),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
 pub struct HttpRequest {
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,
+    #[serde(skip)]
     pub body: Vec<u8>,
     pub timeout_ms: Option<u32>,
+    /// A redirect is the response, and is not followed.
+    pub keeps_redirect: bool,
+    /// The server's certificate is not checked.
+    pub trusts_anyone: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct HttpResponse {
     pub status: u16,
     pub url: String,
     pub headers: Vec<(String, String)>,
+    #[serde(skip)]
     pub body: Vec<u8>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct CommandOutput {
     pub exit_code: i32,
     pub stdout: String,

@@ -16,6 +16,7 @@ const MAX_DEFINITION_BYTES: usize = 128 * 1024;
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Component,
+    Python,
 }
 
 impl fmt::Display for Kind {
@@ -48,6 +49,9 @@ pub struct Definition {
     /// What it asks for. Asking gives it nothing.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub permissions: BTreeSet<Permission>,
+    /// A Python skill's pip requirements.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<String>,
 }
 
 impl Definition {
@@ -95,12 +99,21 @@ fn invalid(problem: impl fmt::Display, hint: &str) -> Error {
     Error::new(Code::InvalidSkill, format!("the skill's definition is not valid: {problem}"), hint)
 }
 
-/// Code and definition together. It never changes, and its digest names it.
+/// One file of a Python package, as it was when a skill's dependencies were resolved.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wheel {
+    pub file: String,
+    pub digest: Digest,
+}
+
+/// Code, definition and locked dependencies together. It never changes, and its digest names it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub kind: Kind,
     pub code: Digest,
     pub definition: Definition,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wheels: Vec<Wheel>,
 }
 
 impl Version {
@@ -148,7 +161,7 @@ mod tests {
     fn the_digest_covers_code_and_definition() {
         let digest = |code: &[u8], description: &str| {
             let definition = parse_with("description", json!(description)).unwrap();
-            Version { kind: Kind::Component, code: Digest::of(code), definition }.digest()
+            Version { kind: Kind::Component, code: Digest::of(code), definition, wheels: Vec::new() }.digest()
         };
         assert_eq!(digest(b"a", "d"), digest(b"a", "d"));
         assert_ne!(digest(b"a", "d"), digest(b"b", "d"));

@@ -18,7 +18,7 @@ mod tool;
 pub use audit::{AuditRecord, Event, LastRun, Statistics};
 pub use call::{Call, CommandOutput, HttpRequest, HttpResponse, Post, Reply};
 pub use config::{Config, MASK};
-pub use definition::{Definition, Kind, Version};
+pub use definition::{Definition, Kind, Version, Wheel};
 pub use digest::Digest;
 pub use error::{Code, Error, Result};
 pub use limits::{Limit, LimitOverrides, Limits};

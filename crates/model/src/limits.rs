@@ -71,6 +71,10 @@ limits! {
     HttpRequests: Count, 20, MANY, "HTTP requests in a run";
     ShellCommands: Count, 50, MANY, "shell commands in a run";
     HostCalls: Count, 10_000, MANY, "all other host calls in a run";
+    AgentSkills: Count, 200, MANY, "skills that one agent may keep";
+    SourceSize: Bytes, MIB, 32 * MIB, "a Python skill's source";
+    Dependencies: Count, 10, 1000, "packages that a Python skill may list";
+    InstallTimeout: Milliseconds, 120 * SECOND, DAY, "time to fetch a skill's packages, and to import them";
     CompileTimeout: Milliseconds, 120 * SECOND, DAY, "time to compile a skill";
     CompileMemory: Bytes, 4 * GIB, 1024 * GIB, "memory to compile a skill";
 }
@@ -80,8 +84,9 @@ impl Limit {
         self.spec().meaning
     }
 
-    pub fn is_for_compiling(self) -> bool {
-        matches!(self, Self::CompileTimeout | Self::CompileMemory)
+    /// These hold before a skill has a name, so they cannot be set for one.
+    pub fn is_for_adding(self) -> bool {
+        self >= Self::AgentSkills
     }
 
     /// Reads a value as an admin writes it: `2s`, `64MiB`, `10_000`. A bare time is in seconds.
@@ -151,9 +156,18 @@ pub type LimitOverrides = BTreeMap<Limit, u64>;
 pub struct Limits([u64; Limit::ALL.len()]);
 
 impl Limits {
+    /// The defaults, as an admin has changed them for all skills.
+    pub fn shared(overrides: &LimitOverrides) -> Self {
+        Self::default().overridden(overrides)
+    }
+
     pub fn with(mut self, limit: Limit, value: u64) -> Self {
         self.0[limit as usize] = value.min(limit.spec().highest);
         self
+    }
+
+    pub fn at_most(&self, limit: Limit, value: u64) -> Self {
+        self.with(limit, self.get(limit).min(value))
     }
 
     pub fn overridden(self, overrides: &LimitOverrides) -> Self {
@@ -180,9 +194,12 @@ impl Limits {
             Limit::Memory => (Code::OutOfMemory, "Ask for less work in one call"),
             Limit::InputSize => (Code::InvalidInput, "Send the input in smaller parts"),
             Limit::CompileTimeout | Limit::CompileMemory => (Code::InvalidSkill, "Build the skill in release mode"),
+            Limit::SourceSize | Limit::Dependencies => (Code::InvalidSkill, "Make do with less"),
+            Limit::InstallTimeout => (Code::Timeout, "List fewer or smaller packages, try again"),
+            Limit::AgentSkills => (Code::QuotaExceeded, "Delete one"),
             _ => (Code::QuotaExceeded, "Make do with less"),
         };
-        let skill = if limit.is_for_compiling() { "" } else { "[SKILL] " };
+        let skill = if limit.is_for_adding() { "" } else { "[SKILL] " };
         Error::new(
             code,
             format!("{what} the `{limit}` limit of {}", limit.format(self.get(limit))),

@@ -50,10 +50,11 @@ impl Serialize for Outcome {
 }
 
 /// A file for the caller. Its name has no folder and no control character.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct PostedFile {
     pub filename: String,
     pub caption: String,
+    #[serde(skip)]
     pub data: Vec<u8>,
 }
 

@@ -30,7 +30,7 @@ pub const SAFE_TOOLS: [&str; 16] = [
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct FileRange {
     pub host: String,
     pub path: String,

@@ -55,13 +55,15 @@ impl Entry {
         let Some(revision) = self.skill.revision(digest).filter(|_| self.skill.enabled) else {
             return Permissions::default();
         };
-        let allowance = (agent.is_some() && self.skill.written_by.as_ref() == agent).then_some(&self.allowance);
+        let allowance = agent.is_some_and(|agent| self.skill.is_work_of(digest, agent)).then_some(&self.allowance);
         Permissions::of([&revision.grant].into_iter().chain(allowance))
     }
 
-    /// What the active version lists and has not been granted.
+    /// What the active version lists, and has neither been granted nor gets from its owner's allowance.
     pub fn missing_permissions(&self) -> BTreeSet<Permission> {
-        self.skill.wanted_by(self.skill.active, &self.version.definition)
+        let mut missing = self.skill.wanted_by(self.skill.active, &self.version.definition);
+        missing.retain(|wanted| self.skill.owner.is_none() || !self.allowance.covers(wanted));
+        missing
     }
 
     /// Grants the active version something, in this value only.

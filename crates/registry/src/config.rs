@@ -34,7 +34,7 @@ impl ConfigChange {
 pub(crate) struct Setting {
     value: Value,
     /// Kept with the value, so that an upgrade which drops the mark does not reveal it.
-    write_only: bool,
+    pub(crate) write_only: bool,
 }
 
 impl Entry {
@@ -68,7 +68,7 @@ impl Entry {
         if problems.is_empty() {
             return Ok(config);
         }
-        let name = &self.skill.name;
+        let name = self.skill.address();
         let hint = match self.registered_id() {
             Some(_) => format!("An admin can set it with `skillbox config {name} KEY=VALUE`."),
             None => "Give it with `--config KEY=VALUE`.".to_owned(),
@@ -97,7 +97,7 @@ impl Entry {
         if problems.is_empty() {
             return Ok(());
         }
-        let name = &self.skill.name;
+        let name = self.skill.address();
         let hint = format!("Nothing was changed. `skillbox config {name}` describes the settings.");
         Err(Error::new(Code::InvalidConfig, format!("not valid config for `{name}`: {}", problems.join("; ")), hint))
     }

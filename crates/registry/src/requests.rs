@@ -1,26 +1,28 @@
-//! What waits for an admin: permissions that runs were refused, and upgrades that lack some.
+//! What waits for an admin: permissions that runs were refused, upgrades that lack some, and agents' edits.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillbox_model::text::excerpt;
-use skillbox_model::{AgentName, Code, Digest, Error, Permission, Result, SkillName, Version};
+use skillbox_model::{AgentName, Code, Digest, Error, Permission, Result, Version};
 use skillbox_store::{Snapshot, Table};
 
-use crate::{Entry, Giving, Registry, Skill, entry, find, save};
+use crate::{Entry, Giving, Registry, Skill, entry, save};
 
 /// A guest chooses what it asks for, so it could otherwise fill the inbox.
 const MAX_WAITING_PER_SKILL: usize = 20;
+const ID_DIGITS: usize = 28;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub id: String,
     pub asked: Asked,
-    pub skill: SkillName,
+    /// Its address.
+    pub skill: String,
     /// The version that an approval is for.
     pub digest: Digest,
-    /// Whose call was refused.
+    /// Whose call was refused, or who wrote the candidate.
     pub agent: Option<AgentName>,
     pub permissions: BTreeSet<Permission>,
     pub time: Timestamp,
@@ -44,15 +46,16 @@ struct Filed {
 
 impl Request {
     fn new(asked: Asked, skill: &Skill, digest: Digest, permissions: BTreeSet<Permission>) -> Self {
-        // The id stands for exactly what is asked, so an approval cannot land on anything else.
+        // The id stands for exactly what is asked, so an approval cannot land on anything else. An agent
+        // can choose all of that, so the id is too long for it to find two requests that share one.
         let what = format!("{asked:?} {} {digest} {permissions:?}", skill.id);
-        let id = Digest::of(what.as_bytes()).short();
-        Self { id, asked, skill: skill.name.clone(), digest, agent: None, permissions, time: Timestamp::now() }
+        let id = Digest::of(what.as_bytes()).hex()[..ID_DIGITS].to_owned();
+        Self { id, asked, skill: skill.address(), digest, agent: None, permissions, time: Timestamp::now() }
     }
 
     /// What a refusal of `permission` asks for.
     pub fn after_refusal(entry: &Entry, digest: Digest, agent: &AgentName, permission: Permission) -> Self {
-        let asked = if entry.skill.written_by.as_ref() == Some(agent) { Asked::Allowance } else { Asked::Grant };
+        let asked = if entry.skill.is_work_of(digest, agent) { Asked::Allowance } else { Asked::Grant };
         Self { agent: Some(agent.clone()), ..Self::new(asked, &entry.skill, digest, [permission].into()) }
     }
 
@@ -92,7 +95,9 @@ impl Registry {
         self.store.state.read(|snapshot| {
             for entry in &entries {
                 let waiting = filed(snapshot, &entry.skill)?.into_iter().filter(|filed| !filed.is_denied);
-                requests.extend(waiting.map(|filed| filed.request).filter(|request| request.is_open_in(entry)));
+                // Publishing changes a skill's address.
+                let waiting = waiting.map(|filed| Request { skill: entry.skill.address(), ..filed.request });
+                requests.extend(waiting.filter(|request| request.is_open_in(entry)));
             }
             Ok(())
         })?;
@@ -106,6 +111,16 @@ impl Registry {
         Ok(requests)
     }
 
+    /// Whether an admin or the user has turned this request down.
+    pub fn is_denied(&self, entry: &Entry, request: &Request) -> Result<bool> {
+        let filed = self
+            .store
+            .state
+            .read(|snapshot| snapshot.get::<Filed>(Table::Requests, &key(&entry.skill, &request.id)))?;
+        Ok(filed.is_some_and(|filed| filed.is_denied))
+    }
+
+    /// `id` is a request's, or a candidate's whole digest.
     pub fn approve(&self, id: &str, confirm_combination: bool) -> Result<(Request, Entry)> {
         let request = self.waiting(id)?;
         let giving = Giving { permissions: request.permissions.clone(), confirm_combination };
@@ -115,9 +130,9 @@ impl Registry {
             return Ok((request, entry));
         }
         let (entry, _) = self.store.change_registry(|transaction, _| {
-            let mut entry = entry(transaction, find(transaction, request.skill.as_str())?)?;
+            let mut entry = entry(transaction, self.find(transaction, request.skill.as_str())?)?;
             match upgrade(transaction, &entry.skill)? {
-                Some((current, version)) if current.id == id => {
+                Some((current, version)) if current.id == request.id => {
                     entry.skill.offer(request.digest, &version.definition, &giving, false);
                 }
                 _ if request.asked == Asked::Grant && request.digest == entry.skill.active => entry.grant(&giving),
@@ -136,13 +151,27 @@ impl Registry {
         })?;
         if request.asked != Asked::Upgrade {
             let denied = Filed { request: request.clone(), is_denied: true };
-            self.store.state.write(|transaction| transaction.put(Table::Requests, &key(&entry.skill, id), &denied))?;
+            self.store
+                .state
+                .write(|transaction| transaction.put(Table::Requests, &key(&entry.skill, &request.id), &denied))?;
         }
         Ok((request, entry))
     }
 
     fn waiting(&self, id: &str) -> Result<Request> {
-        self.requests()?.into_iter().find(|request| request.id == id).ok_or_else(|| not_waiting(id))
+        let is_candidate = |request: &Request| {
+            request.asked == Asked::Upgrade && request.digest.hex() == id.strip_prefix("sha256:").unwrap_or(id)
+        };
+        let mut found = self.requests()?.into_iter().filter(|request| request.id == id || is_candidate(request));
+        match (found.next(), found.next()) {
+            (Some(request), None) => Ok(request),
+            (None, _) => Err(not_waiting(id)),
+            _ => Err(Error::new(
+                Code::Conflict,
+                "several skills have that candidate",
+                "Use an id from `skillbox requests`.",
+            )),
+        }
     }
 }
 
@@ -150,7 +179,14 @@ fn upgrade(snapshot: &Snapshot, skill: &Skill) -> Result<Option<(Request, Versio
     let Some(revision) = skill.candidate.and_then(|digest| skill.revision(digest)) else { return Ok(None) };
     Ok(snapshot.get::<Version>(Table::Versions, &revision.digest.hex())?.map(|version| {
         let wanted = skill.wanted_by(revision.digest, &version.definition);
-        (Request { time: revision.added_at, ..Request::new(Asked::Upgrade, skill, revision.digest, wanted) }, version)
+        (
+            Request {
+                time: revision.added_at,
+                agent: revision.author.clone(),
+                ..Request::new(Asked::Upgrade, skill, revision.digest, wanted)
+            },
+            version,
+        )
     }))
 }
 
@@ -165,7 +201,7 @@ fn key(skill: &Skill, id: &str) -> String {
 fn not_waiting(id: &str) -> Error {
     Error::new(
         Code::NotFound,
-        format!("no request `{}` is waiting", excerpt(id, 40)),
-        "`skillbox requests` lists those that are.",
+        format!("no request `{}` is waiting", excerpt(id, 80)),
+        "`skillbox requests` lists those that are. A candidate that has been edited since needs a new `skillbox review`.",
     )
 }

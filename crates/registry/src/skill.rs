@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use skillbox_model::{AgentName, Definition, Digest, Holding, LimitOverrides, Limits, SkillName, Version};
 
 use crate::config::Setting;
+use crate::finding::address_key;
 
 /// What stays with a skill from version to version.
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,13 +18,17 @@ pub struct Skill {
     pub name: SkillName,
     pub origin: String,
     pub enabled: bool,
+    /// Then no agent can enable it.
+    pub disabled_by_admin: bool,
     pub active: Digest,
     /// Oldest first.
     pub revisions: Vec<Revision>,
-    /// A newer version that waits for its permissions.
+    /// A newer version that waits for an admin.
     pub candidate: Option<Digest>,
-    /// The agent that wrote it, whose allowance then covers it. Admins' skills have none.
+    /// The agent that created it, whose allowance covers the versions that it wrote. Admins' skills have none.
     pub written_by: Option<AgentName>,
+    /// The agent whose alone it is, until an admin publishes it.
+    pub owner: Option<AgentName>,
     pub limits: LimitOverrides,
     pub(crate) config: BTreeMap<String, Setting>,
 }
@@ -35,6 +40,8 @@ pub struct Revision {
     pub version: String,
     pub digest: Digest,
     pub added_at: Timestamp,
+    /// There is none if an admin added it.
+    pub author: Option<AgentName>,
     /// What this exact version has been granted.
     pub grant: Holding,
 }
@@ -46,20 +53,43 @@ impl Skill {
             name,
             origin,
             enabled: true,
+            disabled_by_admin: false,
             active,
             revisions: Vec::new(),
             candidate: None,
             written_by: None,
+            owner: None,
             limits: LimitOverrides::new(),
             config: BTreeMap::new(),
         }
     }
 
+    /// What an admin calls it: `AGENT/NAME` if it has an owner.
+    pub fn address(&self) -> String {
+        self.owner.as_ref().map_or_else(|| self.name.to_string(), |owner| format!("{owner}/{}", self.name))
+    }
+
+    pub(crate) fn key(&self) -> String {
+        address_key(&self.address())
+    }
+
+    /// Whether that version is the agent's own work, on a skill that it created.
+    pub fn is_work_of(&self, digest: Digest, agent: &AgentName) -> bool {
+        let author = self.revision(digest).and_then(|revision| revision.author.as_ref());
+        author == Some(agent) && self.written_by.as_ref() == Some(agent)
+    }
+
     /// Puts a version into the history, unless it is there.
-    pub(crate) fn record(&mut self, digest: Digest, definition: &Definition) {
+    pub(crate) fn record(&mut self, digest: Digest, definition: &Definition, author: Option<&AgentName>) {
         if self.revision(digest).is_none() {
             let version = definition.version.clone().unwrap_or_else(|| (self.revisions.len() + 1).to_string());
-            self.revisions.push(Revision { version, digest, added_at: Timestamp::now(), grant: Holding::default() });
+            self.revisions.push(Revision {
+                version,
+                digest,
+                added_at: Timestamp::now(),
+                author: author.cloned(),
+                grant: Holding::default(),
+            });
         }
     }
 
@@ -89,7 +119,7 @@ impl Entry {
     pub fn unregistered(version: Version, origin: String, shared_limits: LimitOverrides) -> Self {
         let digest = version.digest();
         let mut skill = Skill::new(0, version.definition.name.clone(), origin, digest);
-        skill.record(digest, &version.definition);
+        skill.record(digest, &version.definition, None);
         Self { skill, version, shared_limits, allowance: Holding::default() }
     }
 
@@ -103,6 +133,6 @@ impl Entry {
 
     /// The skill's own limits, over those for all skills, over the defaults.
     pub fn limits(&self) -> Limits {
-        Limits::default().overridden(&self.shared_limits).overridden(&self.skill.limits)
+        Limits::shared(&self.shared_limits).overridden(&self.skill.limits)
     }
 }

@@ -16,11 +16,10 @@ fn addition(name: &str, code: &str, config_schema: &Value) -> Addition {
     let definition = Definition::parse(&definition.to_string()).unwrap();
     Addition {
         name: definition.name.clone(),
-        version: Version { kind: Kind::Component, code: Digest::of(code.as_bytes()), definition },
+        version: Version { kind: Kind::Component, code: Digest::of(code.as_bytes()), definition, wheels: Vec::new() },
         origin: "here".to_owned(),
         other_origin: OtherOrigin::Refuse,
         giving: Giving::default(),
-        written_by: None,
     }
 }
 

@@ -4,6 +4,7 @@ mod audit;
 mod data;
 mod files;
 mod permissions;
+mod review;
 mod services;
 
 use std::sync::Arc;
@@ -13,7 +14,8 @@ use skillbox_registry::{ConfigChange, Effect, Entry, LimitChange};
 
 pub use audit::AuditFilter;
 pub use data::MemoryOf;
-pub use files::{AddOptions, Checked, Trial};
+pub use files::{AddOptions, Trial};
+pub use review::Review;
 pub use services::{ChannelReport, ServiceKind, ServiceReport};
 
 use crate::{Core, LimitReport, SkillStatus, SkillSummary};
@@ -30,25 +32,24 @@ impl Admin {
     }
 
     pub fn list(&self) -> Result<Vec<SkillSummary>> {
-        Ok(self.core.registry.list()?.iter().map(SkillSummary::from).collect())
+        Ok(self.core.registry.list()?.iter().map(|entry| SkillSummary::of(entry, None)).collect())
     }
 
     pub fn status(&self, name: &str) -> Result<SkillStatus> {
-        SkillStatus::read(&self.core, name)
+        SkillStatus::read(&self.core, &self.core.registry, name)
     }
 
     /// [`Admin::status`] without the statistics, which may have much of the audit log to read.
     pub fn describe(&self, name: &str) -> Result<SkillStatus> {
-        Ok(SkillStatus::without_statistics(&self.core.registry.get(name)?.0))
+        Ok(SkillStatus::without_statistics(&self.core.registry.get(name)?.0, None))
     }
 
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<(SkillStatus, Effect)> {
-        let event = if enabled { Event::Enable } else { Event::Disable };
-        self.audited(event, None, self.core.registry.set_enabled(name, enabled)?)
+        self.core.set_enabled(&self.core.registry, name, enabled)
     }
 
     pub fn remove(&self, name: &str) -> Result<(SkillStatus, Effect)> {
-        self.audited(Event::Remove, None, self.core.registry.remove(name)?)
+        self.core.remove(&self.core.registry, name)
     }
 
     /// Brings a removed skill back, with its config, memory and statistics.
@@ -80,30 +81,16 @@ impl Admin {
             return Ok(self.audited(Event::Limits, detail, self.core.registry.set_limits(name, changes)?)?.1);
         }
         let effect = self.core.registry.set_shared_limits(changes)?;
-        self.record(&AuditRecord { detail, ..AuditRecord::now(Event::Limits) }, effect)?;
+        self.core.record(&AuditRecord { detail, ..AuditRecord::now(Event::Limits) }, effect)?;
         Ok(effect)
     }
 
     fn audited(&self, event: Event, detail: Option<String>, change: (Entry, Effect)) -> Result<(SkillStatus, Effect)> {
-        let (entry, effect) = change;
-        let record = AuditRecord {
-            skill: Some(entry.skill.name.to_string()),
-            skill_id: Some(entry.skill.id),
-            digest: Some(entry.skill.active),
-            detail,
-            ..AuditRecord::now(event)
-        };
-        self.record(&record, effect)?;
-        Ok((SkillStatus::without_statistics(&entry), effect))
+        self.core.audited(None, event, detail, change)
     }
 
-    fn record(&self, record: &AuditRecord, effect: Effect) -> Result<()> {
-        if effect == Effect::Unchanged {
-            return Ok(());
-        }
-        let log = &self.core.store.audit;
-        log.append(record)
-            .and_then(|()| log.sync())
-            .map_err(|error| error.about("the change was made, but cannot be recorded"))
+    /// Builds the Python guest, unless it is in the cache.
+    pub async fn set_up_python(&self) -> Result<()> {
+        self.core.python_base().await.map(drop)
     }
 }

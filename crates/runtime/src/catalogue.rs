@@ -25,6 +25,8 @@ pub(crate) struct ReadySkill {
     /// There is none for a file that is being tried out.
     pub(crate) id: Option<u64>,
     pub(crate) name: SkillName,
+    /// What admins call it, in commands and in the audit log.
+    pub(crate) address: String,
     pub(crate) entry: Entry,
     /// The registry's, when the entry was read from it.
     pub(crate) generation: Option<u64>,
@@ -37,7 +39,6 @@ pub(crate) struct ReadySkill {
 pub(crate) struct ReadyCode {
     pub(crate) version: Digest,
     pub(crate) input: Schema,
-    blob: Digest,
     program: OnceCell<Program>,
 }
 
@@ -46,6 +47,7 @@ impl ReadySkill {
         Self {
             id: entry.registered_id(),
             name: entry.skill.name.clone(),
+            address: entry.skill.address(),
             limits: entry.limits(),
             config: entry.checked_config().map(Arc::new),
             code,
@@ -58,7 +60,7 @@ impl ReadySkill {
     pub(crate) fn record(&self, event: Event, run: u64, agent: &AgentName) -> AuditRecord {
         AuditRecord {
             run: Some(format!("{run:016x}")),
-            skill: Some(self.name.as_str().to_owned()),
+            skill: Some(self.address.clone()),
             skill_id: self.id,
             digest: Some(self.code.version),
             agent: Some(agent.clone()),
@@ -68,22 +70,13 @@ impl ReadySkill {
 
     /// Loads the compiled code on first use. If that is missing, stale or damaged, it is rebuilt.
     pub(crate) async fn program(&self, core: &Arc<Core>) -> Result<&Program> {
-        let load = || async {
-            let (blob, reader) = (self.code.blob, core.clone());
-            if let Some(program) = cached_program(core, blob).await? {
-                return Ok(program);
-            }
-            let wasm = blocking(move || reader.store.blobs.get(&blob)).await?;
-            core.sandbox()?.compile(wasm, &self.limits).await
-        };
-        // Boxed, so that this rare path does not enlarge every call's future.
-        self.code.program.get_or_try_init(|| Box::pin(load())).await
+        // Boxed, so that these rare paths do not enlarge every call's future.
+        let program = self.code.program.get_or_try_init(|| Box::pin(core.program(&self.entry))).await?;
+        if program.packages().is_some_and(|dir| !dir.exists()) {
+            Box::pin(core.unpack_packages(self.entry.version.wheels.clone())).await?;
+        }
+        Ok(program)
     }
-}
-
-pub(crate) async fn cached_program(core: &Arc<Core>, blob: Digest) -> Result<Option<Program>> {
-    let core = core.clone();
-    blocking(move || Ok(core.sandbox()?.cached(&blob))).await
 }
 
 impl ReadyCode {
@@ -91,7 +84,6 @@ impl ReadyCode {
         Ok(Arc::new(Self {
             version: entry.skill.active,
             input: entry.version.definition.input_checker()?,
-            blob: entry.version.code,
             program: OnceCell::new_with(program),
         }))
     }
@@ -102,13 +94,21 @@ struct Slot {
     skill: Arc<ReadySkill>,
 }
 
+/// By agent, since one name may stand for a different skill to each.
 #[derive(Default)]
-pub(crate) struct Catalogue(Mutex<HashMap<String, Slot>>);
+pub(crate) struct Catalogue(Mutex<HashMap<Key, Slot>>);
+
+type Key = (AgentName, String);
 
 impl Catalogue {
-    /// The skill as the registry has it now, or `not_found`.
-    pub(crate) async fn resolve(core: &Arc<Core>, name: &str, now: Instant) -> Result<Arc<ReadySkill>> {
-        let (key, generation) = (name_key(name), core.store.generation_hint());
+    /// The skill as the registry has it now for this agent, or `not_found`.
+    pub(crate) async fn resolve(
+        core: &Arc<Core>,
+        agent: &AgentName,
+        name: &str,
+        now: Instant,
+    ) -> Result<Arc<ReadySkill>> {
+        let (key, generation) = ((agent.clone(), name_key(name)), core.store.generation_hint());
         if let Some(slot) = core.catalogue.0.lock().get_mut(&key)
             && slot.skill.generation == generation
         {
@@ -116,29 +116,33 @@ impl Catalogue {
             return Ok(slot.skill.clone());
         }
         let (core, name) = (core.clone(), name.to_owned());
-        blocking(move || {
-            let (entry, generation) = core.registry.get(&name)?;
-            core.catalogue.refresh(key, &entry, generation)
-        })
-        .await
+        blocking(move || Self::refresh(&core, &key.0, &name, None)).await
     }
 
-    fn refresh(&self, key: String, entry: &Entry, generation: u64) -> Result<Arc<ReadySkill>> {
-        let known_code = |slots: &HashMap<String, Slot>| {
-            slots.get(&key).map(|slot| slot.skill.code.clone()).filter(|code| code.version == entry.skill.active)
+    /// Reads a skill again. `fresh` is code that has just been made ready, and may be its active version's.
+    pub(crate) fn refresh(
+        core: &Core,
+        agent: &AgentName,
+        name: &str,
+        fresh: Option<Arc<ReadyCode>>,
+    ) -> Result<Arc<ReadySkill>> {
+        let (entry, generation) = core.registry.for_agent(agent).get(name)?;
+        let (key, active) = ((agent.clone(), name_key(name)), entry.skill.active);
+        let known_code = |slots: &HashMap<Key, Slot>| {
+            slots.values().map(|slot| &slot.skill.code).chain(&fresh).find(|code| code.version == active).cloned()
         };
-        let known = known_code(&self.0.lock());
-        let mut skill =
-            ReadySkill::new(entry.clone(), Some(generation), known.map_or_else(|| ReadyCode::new(entry, None), Ok)?);
+        let known = known_code(&core.catalogue.0.lock());
+        let code = known.map_or_else(|| ReadyCode::new(&entry, None), Ok)?;
+        let mut skill = ReadySkill::new(entry, Some(generation), code);
 
-        let mut slots = self.0.lock();
+        let mut slots = core.catalogue.0.lock();
         // Calls that arrive together must share one program, or each would compile it.
         skill.code = known_code(&slots).unwrap_or(skill.code);
         let skill = Arc::new(skill);
         slots.insert(key, Slot { last_used: Instant::now(), skill: skill.clone() });
         if slots.len() > CAPACITY {
             let oldest = slots.iter().min_by_key(|(_, slot)| slot.last_used).map(|(key, _)| key.clone());
-            slots.remove(&oldest.unwrap_or_default());
+            oldest.and_then(|oldest| slots.remove(&oldest));
         }
         Ok(skill)
     }

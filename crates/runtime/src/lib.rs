@@ -16,10 +16,13 @@
 
 mod admin;
 mod catalogue;
+mod changes;
 mod gate;
 mod input;
+mod loading;
 mod options;
 mod pipeline;
+mod python;
 mod report;
 mod run;
 mod running;
@@ -36,17 +39,19 @@ use skillbox_registry::Registry;
 use skillbox_sandbox::Sandbox;
 use skillbox_store::Store;
 
-pub use admin::{AddOptions, Admin, AuditFilter, ChannelReport, Checked, MemoryOf, ServiceKind, ServiceReport, Trial};
+pub use admin::{AddOptions, Admin, AuditFilter, ChannelReport, MemoryOf, Review, ServiceKind, ServiceReport, Trial};
 pub use input::parse_input;
+pub use loading::{Checked, Validated};
 pub use options::Options;
 pub use pipeline::Request;
+pub use python::Steps;
 pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
-pub use session::Session;
+pub use session::{OriginAnswer, OriginQuestion, Session, Written};
 pub use settings::Settings;
 pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
 pub use skillbox_registry::{
-    Asked, ConfigChange, Effect, Giving, LimitChange, OtherOrigin, Request as PermissionRequest,
+    Asked, ConfigChange, Effect, Giving, LimitChange, OtherOrigin, Request as PermissionRequest, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
 pub use tokio_util::sync::CancellationToken;
@@ -62,6 +67,7 @@ struct Core {
     store: Arc<Store>,
     registry: Registry,
     catalogue: catalogue::Catalogue,
+    python: python::Python,
     turns: turns::Turns,
     running: running::Running,
     world: world::World,
@@ -76,6 +82,7 @@ impl Runtime {
         Ok(Self(Arc::new(Core {
             settings: Settings::read(&options.home)?,
             world: world::World::new(&store, &options.home),
+            python: python::Python::new(&options.cache),
             options,
             registry: Registry::new(store.clone()),
             store,
@@ -102,6 +109,11 @@ impl Runtime {
     /// Whether this process could reserve the pool that makes instances quick to start.
     pub fn allocation(&self) -> Result<Allocation> {
         Ok(self.0.sandbox()?.allocation())
+    }
+
+    /// The slow step that is under way, if any: building the Python guest, or installing packages.
+    pub fn steps(&self) -> Steps {
+        self.0.python.steps()
     }
 
     /// Waits until every run has ended and been recorded. Call it before the process exits.

@@ -103,7 +103,7 @@ async fn resolve(
 ) -> (Result<Arc<ReadySkill>>, AuditRecord) {
     let (skill, detail) = match target {
         Target::Unregistered(skill) => (skill, Some("run from a file".to_owned())),
-        Target::Named(name) => match Catalogue::resolve(core, &name, now).await {
+        Target::Named(name) => match Catalogue::resolve(core, agent, &name, now).await {
             Ok(skill) => (skill, None),
             Err(error) => {
                 let (skill, agent) = (Some(excerpt(&name, 70).into_owned()), Some(agent.clone()));
@@ -124,6 +124,9 @@ fn authorise(skill: &ReadySkill) -> Result<()> {
         return Ok(());
     }
     let name = &skill.name;
-    let hint = format!("An admin can turn it on with `skillbox enable {name}`.");
+    let mut hint = format!("An admin can turn it on with `skillbox enable {}`.", skill.address);
+    if skill.entry.skill.owner.is_some() && !skill.entry.skill.disabled_by_admin {
+        hint.push_str(" So can the agent that owns it, with `enable_skill`.");
+    }
     Err(Error::new(Code::Disabled, format!("the skill `{name}` is disabled"), hint))
 }

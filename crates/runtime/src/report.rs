@@ -6,16 +6,20 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use skillbox_model::{
-    Digest, Error, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Result, SkillName, Statistics,
+    AgentName, Digest, Error, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Result, Statistics, Wheel,
 };
-use skillbox_registry::{Entry, Revision};
+use skillbox_registry::{Effect, Entry, Registry, Revision};
 
 use crate::Core;
 
 /// A skill as a listing shows it.
 #[derive(Debug, Clone, Serialize)]
 pub struct SkillSummary {
-    pub name: SkillName,
+    /// An admin sees an agent's own skill as `AGENT/NAME`.
+    pub name: String,
+    /// The agent whose alone it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<AgentName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     pub description: String,
@@ -27,11 +31,13 @@ pub struct SkillSummary {
     pub input_schema: Value,
 }
 
-impl From<&Entry> for SkillSummary {
-    fn from(entry: &Entry) -> Self {
+impl SkillSummary {
+    /// As that agent sees it, or else as an admin does.
+    pub(crate) fn of(entry: &Entry, agent: Option<&AgentName>) -> Self {
         let definition = &entry.version.definition;
         Self {
-            name: entry.skill.name.clone(),
+            name: if agent.is_some() { entry.skill.name.to_string() } else { entry.skill.address() },
+            owner: entry.skill.owner.clone(),
             label: definition.label.clone(),
             description: definition.description.clone(),
             kind: entry.version.kind,
@@ -56,13 +62,16 @@ pub struct SkillStatus {
     pub origin: Option<String>,
     pub added_at: Timestamp,
     pub versions: Vec<Revision>,
+    /// The packages that it lists, and the files that they were locked to.
+    pub dependencies: Vec<String>,
+    pub wheels: Vec<Wheel>,
     pub config_schema: Option<Value>,
     pub config: Map<String, Value>,
     /// Why the skill cannot run with its config, if it cannot.
     pub config_error: Option<Error>,
     /// The limits that differ from the defaults.
     pub limits: Map<String, Value>,
-    /// What the active version holds.
+    /// What the active version holds, with the allowance of the agent that wrote it and calls it.
     pub permissions: Permissions,
     /// What it lists, and has not been granted.
     pub missing_permissions: BTreeSet<Permission>,
@@ -72,29 +81,43 @@ pub struct SkillStatus {
 }
 
 impl SkillStatus {
-    pub(crate) fn read(core: &Core, name: &str) -> Result<Self> {
-        let (entry, _) = core.registry.get(name)?;
-        Ok(Self { statistics: core.store.statistics(entry.skill.id)?, ..Self::without_statistics(&entry) })
+    /// Says what enabling or disabling did.
+    pub fn switched(&self, effect: Effect) -> String {
+        let when = if effect == Effect::Unchanged { "already" } else { "now" };
+        format!("`{}` is {when} {}", self.summary.name, if self.summary.enabled { "enabled" } else { "disabled" })
     }
 
-    pub(crate) fn without_statistics(entry: &Entry) -> Self {
+    pub(crate) fn read(core: &Core, registry: &Registry, name: &str) -> Result<Self> {
+        let (entry, _) = registry.get(name)?;
+        Ok(Self {
+            statistics: core.store.statistics(entry.skill.id)?,
+            ..Self::without_statistics(&entry, registry.agent())
+        })
+    }
+
+    pub(crate) fn without_statistics(entry: &Entry, agent: Option<&AgentName>) -> Self {
         let definition = &entry.version.definition;
         let limits = LimitReport::all(&entry.shared_limits, &entry.skill.limits);
         let changed = limits.into_iter().filter(|report| report.source != LimitSource::Default);
+        let caller = agent.or(entry.skill.owner.as_ref());
+        let allowance =
+            caller.filter(|agent| entry.skill.is_work_of(entry.skill.active, agent)).map(|_| &entry.allowance);
         Self {
-            summary: entry.into(),
+            summary: SkillSummary::of(entry, agent),
             author: definition.author.clone(),
             homepage: definition.homepage.clone(),
-            origin: Some(entry.skill.origin.clone()),
+            origin: agent.is_none().then(|| entry.skill.origin.clone()),
             added_at: entry.revision().added_at,
             versions: entry.skill.revisions.clone(),
+            dependencies: definition.dependencies.clone(),
+            wheels: entry.version.wheels.clone(),
             config_schema: definition.config_schema.clone(),
             config: entry.config().masked(),
             config_error: entry.checked_config().err(),
             limits: changed
                 .map(|report| (report.limit.to_string(), report.limit.format(report.value).into()))
                 .collect(),
-            permissions: Permissions::of([&entry.revision().grant]),
+            permissions: Permissions::of([&entry.revision().grant].into_iter().chain(allowance)),
             missing_permissions: entry.missing_permissions(),
             candidate: entry.skill.candidate,
             statistics: Statistics::default(),
@@ -120,7 +143,7 @@ pub enum LimitSource {
 
 impl LimitReport {
     pub(crate) fn all(shared: &LimitOverrides, own: &LimitOverrides) -> Vec<Self> {
-        let limits = Limits::default().overridden(shared).overridden(own);
+        let limits = Limits::shared(shared).overridden(own);
         let source = |limit| match (own.contains_key(&limit), shared.contains_key(&limit)) {
             (true, _) => LimitSource::ThisSkill,
             (false, true) => LimitSource::AllSkills,

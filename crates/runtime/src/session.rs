@@ -1,18 +1,25 @@
 //! What one agent can do.
 
+mod authoring;
+mod origins;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use skillbox_capabilities::{blocking, history};
 use skillbox_model::{AgentName, Outcome, Result, name_key};
+use skillbox_registry::Registry;
+
+pub use authoring::Written;
+pub use origins::{OriginAnswer, OriginQuestion};
 
 use crate::pipeline::{self, Request, Target};
-use crate::{Core, Message, Owner, SkillStatus, SkillSummary};
+use crate::{Core, Message, Owner, SkillStatus, SkillSummary, Steps};
 
 /// The database has no way to tell other processes of a commit, so they look this often.
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 
-/// One agent's handle. Nothing here changes the registry.
+/// One agent's handle. It changes only that agent's own skills.
 #[derive(Clone)]
 pub struct Session {
     core: Arc<Core>,
@@ -32,17 +39,16 @@ impl Session {
     /// The skills, by name, whose name, description or tags hold every word of `query`.
     pub async fn list(&self, query: &str) -> Result<Vec<SkillSummary>> {
         let fold = |text: &str| name_key(&text.to_lowercase());
-        let (core, query) = (self.core.clone(), fold(query));
-        blocking(move || {
+        let query = fold(query);
+        self.with_registry(move |_, registry| {
             let matches = |skill: &SkillSummary| {
                 let text = fold(&format!("{} {} {}", skill.name, skill.description, skill.tags.join(" ")));
                 query.split_whitespace().all(|word| text.contains(word))
             };
-            Ok(core
-                .registry
+            Ok(registry
                 .list()?
                 .iter()
-                .map(SkillSummary::from)
+                .map(|entry| SkillSummary::of(entry, registry.agent()))
                 .filter(|skill| query.is_empty() || matches(skill))
                 .collect())
         })
@@ -50,8 +56,22 @@ impl Session {
     }
 
     pub async fn status(&self, name: &str) -> Result<SkillStatus> {
-        let (core, name) = (self.core.clone(), name.to_owned());
-        blocking(move || Ok(SkillStatus { origin: None, ..SkillStatus::read(&core, &name)? })).await
+        let name = name.to_owned();
+        self.with_registry(move |core, registry| SkillStatus::read(core, registry, &name)).await
+    }
+
+    /// As [`crate::Runtime::steps`].
+    pub fn steps(&self) -> Steps {
+        self.core.python.steps()
+    }
+
+    /// Does blocking work on the registry as this agent sees it.
+    async fn with_registry<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Core, &Registry) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (core, registry) = (self.core.clone(), self.core.registry.for_agent(&self.agent));
+        blocking(move || work(&core, &registry)).await
     }
 
     /// Adds messages of this agent's conversations to the history that its skills can search.

@@ -9,6 +9,7 @@ use skillbox_capabilities::files::FileSettings;
 use skillbox_capabilities::network::HttpSettings;
 use skillbox_capabilities::web::SearchSettings;
 use skillbox_model::{Code, Error, Result, text};
+use skillbox_python::PythonSettings;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +19,7 @@ pub struct Settings {
     pub(crate) files: FileSettings,
     pub(crate) search: SearchSettings,
     pub(crate) browser: BrowserSettings,
+    pub(crate) python: PythonSettings,
 }
 
 #[derive(Debug, Clone, Deserialize)]

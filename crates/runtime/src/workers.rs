@@ -39,6 +39,11 @@ impl Workers {
         task.await.map_err(Error::internal)?
     }
 
+    /// Runs `work` to its end unless the process exits first, whatever becomes of the returned future.
+    pub(crate) async fn detach<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        THREADS.as_ref().map_err(Error::internal)?.spawn(work).await.map_err(Error::internal)?
+    }
+
     /// Waits for the runs that are under way.
     pub(crate) async fn drain(&self) {
         drop(self.busy.write().await);

@@ -34,23 +34,28 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
     Ok(linker)
 }
 
-async fn ask<T: FromReply>(host: Option<&dyn Host>, call: Call) -> Answer<T> {
-    let name = call.name();
+/// As with [`Answer`], the outer error stops the guest.
+pub(crate) async fn pass(host: Option<&dyn Host>, call: Call) -> wasmtime::Result<model::Result<Reply>> {
     let Some(host) = host else {
-        let message = format!("the skill called `{name}`, which it may do only in `execute`");
-        return Err(model::Error::new(Code::InvalidSkill, message, "Make `definition` return a constant.").into());
+        let message = format!("the skill called `{}`, which it may do only in `execute`", call.name());
+        return Err(model::Error::new(Code::InvalidSkill, message, "Move that call into `execute`.").into());
     };
     match host.call(call).await {
-        Ok(reply) => {
-            let mismatch = || model::Error::internal(format!("`{name}` got the wrong kind of reply"));
-            Ok(Ok(T::from_reply(reply).ok_or_else(mismatch)?))
-        }
         // The host cannot go on. A guest that swallowed this would give a wrong answer.
         Err(error) if matches!(error.code, Code::Storage | Code::Internal | Code::Conflict) => Err(error.into()),
-        Err(error) => {
-            Ok(Err(types::Error { code: error.code.to_string(), message: error.message, hint: Some(error.hint) }))
-        }
+        answer => Ok(answer),
     }
+}
+
+async fn ask<T: FromReply>(host: Option<&dyn Host>, call: Call) -> Answer<T> {
+    let name = call.name();
+    let mismatch = || model::Error::internal(format!("`{name}` got the wrong kind of reply"));
+    Ok(match pass(host, call).await? {
+        Ok(reply) => Ok(T::from_reply(reply).ok_or_else(mismatch)?),
+        Err(error) => {
+            Err(types::Error { code: error.code.to_string(), message: error.message, hint: Some(error.hint) })
+        }
+    })
 }
 
 trait FromReply: Sized {
@@ -165,6 +170,6 @@ impl http::Host for InstanceState {
 
 impl From<http::Request> for Call {
     fn from(http::Request { method, url, headers, body, timeout_ms }: http::Request) -> Self {
-        Self::Http(model::HttpRequest { method, url, headers, body, timeout_ms })
+        Self::Http(model::HttpRequest { method, url, headers, body, timeout_ms, ..Default::default() })
     }
 }

@@ -1,15 +1,18 @@
 //! One guest instance, with its limits. It serves one call and is then dropped.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use skillbox_model::{Limit, Limits, Result};
+use skillbox_model::{Error, Limit, Limits, Result};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
 use crate::console::{Console, LastWords};
 use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
+use crate::program::Guest;
+use crate::python::CallsUnderWay;
 use crate::{Failure, Host, Program, failure};
 
 /// A guest yields its thread after this many epoch ticks. With one, a quick call that happened to
@@ -24,9 +27,16 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 pub(crate) struct InstanceState {
     /// There is none while the definition is read.
     pub(crate) host: Option<Arc<dyn Host>>,
+    pub(crate) calls: CallsUnderWay,
     wasi: WasiCtx,
     table: ResourceTable,
     memory: MemoryCap,
+}
+
+impl InstanceState {
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.memory.limits
+    }
 }
 
 impl WasiView for InstanceState {
@@ -45,22 +55,30 @@ impl<'a> Instance<'a> {
     pub(crate) fn new(
         engine: &Engine,
         host: Option<Arc<dyn Host>>,
+        packages: Option<&Path>,
         limits: &'a Limits,
         deadline: Instant,
         fuel_spent: u64,
-    ) -> Self {
+    ) -> Result<Self> {
         let last_words = Arc::<LastWords>::default();
         // The builder starts with no files, environment, arguments or network.
-        let wasi = WasiCtx::builder()
-            .stdout(Console { host: host.clone(), last_words: None })
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(Console { host: host.clone(), last_words: None })
             .stderr(Console { host: host.clone(), last_words: Some(last_words.clone()) })
-            .max_random_size(MAX_RANDOM_BYTES)
-            .build();
+            .max_random_size(MAX_RANDOM_BYTES);
+        if let Some(dir) = packages {
+            // Small plain files that we wrote to a local disk take less time to read than to hand to a thread.
+            let opened = wasi.allow_blocking_current_thread(true).preopened_dir(dir, "/packages", FsPerms::ReadOnly);
+            opened.map_err(|cause| Error::storage(cause).about(dir.display()))?;
+        }
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
         let memory = MemoryCap { used: 0, limits: *limits };
-        let mut store = Store::new(engine, InstanceState { host, wasi, table, memory });
+        let mut store = Store::new(
+            engine,
+            InstanceState { host, calls: CallsUnderWay::default(), wasi: wasi.build(), table, memory },
+        );
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
         // One call may hand the host as much as the guest can hold, but no multiple of it.
@@ -74,26 +92,34 @@ impl<'a> Instance<'a> {
             // Tokio's own yield goes to the back of the queue. Wasmtime's may be polled again at once.
             Ok(UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now())))
         });
-        Self { store, limits, last_words }
+        Ok(Self { store, limits, last_words })
     }
 
-    pub(crate) async fn definition(&mut self, program: &Program) -> Result<String> {
+    /// Runs guest code in the store, and says why if it is stopped.
+    pub(crate) async fn enter<T>(
+        &mut self,
+        call: impl AsyncFnOnce(&mut Store<InstanceState>) -> wasmtime::Result<T>,
+    ) -> Result<T> {
         self.store.set_epoch_deadline(TICKS_PER_TURN);
-        let call = async {
-            let skill = program.linked.instantiate_async(&mut self.store).await?;
-            skill.skillbox_skill_guest().call_definition(&mut self.store).await
-        };
-        call.await.map_err(|cause| failure::explain(&cause, self.limits, &self.last_words))
+        call(&mut self.store).await.map_err(|cause| failure::explain(&cause, self.limits, &self.last_words))
     }
 
     pub(crate) async fn execute(&mut self, program: &Program, input: &str) -> Result<Result<String, Failure>> {
-        self.store.set_epoch_deadline(TICKS_PER_TURN);
-        let call = async {
-            let skill = program.linked.instantiate_async(&mut self.store).await?;
-            skill.skillbox_skill_guest().call_execute(&mut self.store, input).await
-        };
-        let returned = call.await.map_err(|cause| failure::explain(&cause, self.limits, &self.last_words))?;
-        Ok(returned.map_err(|error| Failure::Returned { code: error.code, message: error.message, hint: error.hint }))
+        self.enter(async |store| {
+            let returned = match &program.guest {
+                Guest::Component(linked) => {
+                    let skill = linked.instantiate_async(&mut *store).await?;
+                    let returned = skill.skillbox_skill_guest().call_execute(store, input).await?;
+                    returned.map_err(|error| (error.code, error.message, error.hint))
+                }
+                // Boxed, so that a component's call does not carry room for it.
+                Guest::Python { interpreter, bytecode } => {
+                    Box::pin(interpreter.execute(store, bytecode, input)).await?
+                }
+            };
+            Ok(returned.map_err(|(code, message, hint)| Failure::Returned { code, message, hint }))
+        })
+        .await
     }
 
     pub(crate) fn fuel_used(&self) -> u64 {

@@ -9,6 +9,7 @@ mod failure;
 mod glue;
 mod instance;
 mod program;
+mod python;
 mod ticker;
 
 use std::path::{Path, PathBuf};
@@ -18,14 +19,16 @@ use std::time::Instant;
 
 use skillbox_model::{Call, Digest, Error, Limit, Limits, Reply, Result};
 use tokio::sync::Semaphore;
-use wasmtime::Engine;
 use wasmtime::component::Linker;
+use wasmtime::{Engine, Store};
 
 use cache::Cache;
 pub use compiler::{COMPILER_ARGUMENT, compiler_main};
 pub use engine::Allocation;
 use instance::{Instance, InstanceState};
+use program::Guest;
 pub use program::Program;
+pub use python::{Image, Interpreter, PythonCode};
 use ticker::Ticker;
 
 /// A definition is a constant. This is thousands of times what one takes, and runs out in a second.
@@ -117,14 +120,33 @@ impl Sandbox {
 
     /// Asks a program for its definition, in an instance that has no host.
     pub async fn definition(&self, program: &Program, limits: &Limits) -> Result<String> {
-        let limits = &limits.with(Limit::Fuel, limits.get(Limit::Fuel).min(DEFINITION_FUEL));
+        match &program.guest {
+            Guest::Component(linked) => {
+                let limits = limits.at_most(Limit::Fuel, DEFINITION_FUEL);
+                self.without_host(program, &limits, async |store| {
+                    linked.instantiate_async(&mut *store).await?.skillbox_skill_guest().call_definition(store).await
+                })
+                .await
+            }
+            Guest::Python { interpreter, bytecode } => {
+                self.python_definition(program, interpreter, bytecode, limits).await
+            }
+        }
+    }
+
+    async fn without_host<T>(
+        &self,
+        program: &Program,
+        limits: &Limits,
+        call: impl AsyncFnOnce(&mut Store<InstanceState>) -> wasmtime::Result<T>,
+    ) -> Result<T> {
         let deadline = Instant::now() + limits.time(Limit::Timeout);
         let _running = self.ticker.running();
-        let read = async {
+        let run = async {
             let _slots = program.reserve(&self.slots).await?;
-            Instance::new(&self.engine, None, limits, deadline, 0).definition(program).await
+            Instance::new(&self.engine, None, program.packages(), limits, deadline, 0)?.enter(call).await
         };
-        until(deadline, limits, std::future::pending(), pin!(read)).await
+        until(deadline, limits, std::future::pending(), pin!(run)).await
     }
 
     /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
@@ -134,7 +156,13 @@ impl Sandbox {
         let _running = self.ticker.running();
         // Declared in this order so that the instance is dropped before its slots are given away.
         let mut slots = None;
-        let mut instance = Instance::new(&self.engine, Some(host), limits, deadline, fuel_spent);
+        let mut instance =
+            match Instance::new(&self.engine, Some(host), program.packages(), limits, deadline, fuel_spent) {
+                Ok(instance) => instance,
+                Err(error) => {
+                    return Finished { result: Err(Failure::Stopped(error)), fuel: fuel_spent, memory_bytes: 0 };
+                }
+            };
         let ended = {
             // Pinned where it is made: this future is large, and copying it shows in a quick call.
             let run = pin!(async {

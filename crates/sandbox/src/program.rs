@@ -1,5 +1,8 @@
 //! A compiled component, known to be a skill and linked ahead of any call.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use semver::Version;
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Error, Result};
@@ -9,12 +12,18 @@ use wasmtime::component::{Component, Linker};
 use crate::engine::{MAX_TABLE_ELEMENTS, SLOTS, TABLES_PER_SLOT};
 use crate::glue::{SkillPre, WIT_PACKAGE, WIT_VERSION};
 use crate::instance::InstanceState;
+use crate::python::Interpreter;
 
 /// The most slots that one instance may take.
 pub(crate) const MAX_SLOTS: u32 = 16;
 
+pub(crate) enum Guest {
+    Component(SkillPre<InstanceState>),
+    Python { interpreter: Arc<Interpreter>, bytecode: Vec<u8> },
+}
+
 pub struct Program {
-    pub(crate) linked: SkillPre<InstanceState>,
+    pub(crate) guest: Guest,
     slots: u32,
     /// One skill gets half of the pool at most, so that calls of the others still start.
     share: Semaphore,
@@ -33,7 +42,24 @@ impl Program {
                 "A skill may import only `skillbox:skill` and the WASI 0.2 command-line interfaces.",
             )
         })?;
-        Ok(Self { linked: skill, slots, share: Semaphore::new(SLOTS as usize / 2) })
+        Ok(Self::new(Guest::Component(skill), slots))
+    }
+
+    /// `bytecode` is what [`crate::Sandbox::inspect`] made of the skill's source.
+    pub fn python(interpreter: Arc<Interpreter>, bytecode: Vec<u8>) -> Self {
+        Self::new(Guest::Python { interpreter, bytecode }, 1)
+    }
+
+    fn new(guest: Guest, slots: u32) -> Self {
+        Self { guest, slots, share: Semaphore::new(SLOTS as usize / 2) }
+    }
+
+    /// The one folder that its instances can read, if there is any.
+    pub fn packages(&self) -> Option<&Path> {
+        match &self.guest {
+            Guest::Component(_) => None,
+            Guest::Python { interpreter, .. } => interpreter.packages.as_deref(),
+        }
     }
 
     /// Waits until the pool has room for an instance.

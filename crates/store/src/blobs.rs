@@ -11,7 +11,7 @@ pub struct Blobs {
 }
 
 impl Blobs {
-    pub(crate) fn new(dir: PathBuf) -> Self {
+    pub fn new(dir: PathBuf) -> Self {
         Self { dir }
     }
 

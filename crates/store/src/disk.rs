@@ -42,6 +42,31 @@ pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
     write().map_err(|cause| failed("write", path, &cause))
 }
 
+/// A private folder to work in, from which things can be renamed to `path`. It is removed when dropped.
+pub fn draft_dir_beside(path: &Path) -> Result<TempDir> {
+    create_private_dir(parent(path))?;
+    let private = Permissions::from_mode(0o700);
+    tempfile::Builder::new().permissions(private).tempdir_in(parent(path)).map_err(Error::storage)
+}
+
+/// Gives a finished folder its name, durably. If another process was quicker, its folder stays.
+pub fn publish_dir(draft: &Path, path: &Path) -> Result<()> {
+    let publish = || {
+        sync_tree(draft)?;
+        std::fs::rename(draft, path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })
+    };
+    publish().map_err(|cause| failed("create", path, &cause))
+}
+
+/// One call for the whole file system is far quicker than one for each of thousands of files.
+fn sync_tree(dir: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(std::fs::File::open(dir)?)?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    Ok(())
+}
+
 /// A private temporary file that can be renamed to `path`.
 pub(crate) fn draft_beside(path: &Path) -> Result<NamedTempFile> {
     create_private_dir(parent(path))?;

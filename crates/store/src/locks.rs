@@ -16,7 +16,7 @@ pub struct Locks {
 pub struct Lock(fs_err::File);
 
 impl Locks {
-    pub(crate) fn new(dir: PathBuf) -> Self {
+    pub fn new(dir: PathBuf) -> Self {
         Self { dir }
     }
 

@@ -36,15 +36,13 @@ const HARMLESS: [&str; 4] = ["accept", "accept-language", "user-agent", "content
 #[derive(Debug, Clone)]
 pub struct Fetch {
     pub request: HttpRequest,
-    pub follows_redirects: bool,
-    pub verifies: bool,
     /// Whether `{{secret:NAME}}` is a placeholder. In what a web page asks for, it is just text.
     pub fills_secrets: bool,
 }
 
 impl From<HttpRequest> for Fetch {
     fn from(request: HttpRequest) -> Self {
-        Self { request, follows_redirects: true, verifies: true, fills_secrets: true }
+        Self { request, fills_secrets: true }
     }
 }
 
@@ -68,8 +66,8 @@ impl Network {
     }
 
     async fn follow(&self, guard: &dyn Guard, vault: &Vault, fetch: Fetch) -> Result<Fetched, Fault> {
-        let (began, follows) = (Instant::now(), fetch.follows_redirects);
-        let trust = if fetch.verifies { Trust::Verified } else { Trust::Anyone };
+        let (began, follows) = (Instant::now(), !fetch.request.keeps_redirect);
+        let trust = if fetch.request.trusts_anyone { Trust::Anyone } else { Trust::Verified };
         let mut held = guard.permissions().await?;
         let mut request = prepare(fetch, vault, &held, guard.limits())?;
 
@@ -128,7 +126,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, Error> {
 }
 
 fn prepare(fetch: Fetch, vault: &Vault, held: &Permissions, limits: &Limits) -> Result<reqwest::Request, Fault> {
-    let HttpRequest { method, url: written, headers, body, .. } = fetch.request;
+    let HttpRequest { method, url: written, headers, body, trusts_anyone, .. } = fetch.request;
     let invalid = |problem: String| Fault::from(Error::invalid_input(problem, "Correct the request."));
     if body.len() > limits.size(Limit::HttpBody) {
         return Err(limits.exceeded(Limit::HttpBody, "the request's body is larger than").into());
@@ -146,7 +144,7 @@ fn prepare(fetch: Fetch, vault: &Vault, held: &Permissions, limits: &Limits) -> 
     zone_for(&url, held)?;
     let has_secrets = fetch.fills_secrets
         && headers.iter().map(|(_, value)| value).chain([&written]).any(|text| Vault::has_placeholder(text));
-    if has_secrets && !fetch.verifies {
+    if has_secrets && trusts_anyone {
         return Err(invalid("a secret is never sent to a server whose certificate is not checked".to_owned()));
     }
     if has_secrets {

@@ -36,9 +36,15 @@ pub async fn probe(network: &Network, guard: &dyn Guard, vault: &Vault, probe: P
         inspected?;
     }
 
-    let request =
-        HttpRequest { method, url, headers, body: body.into(), timeout_ms: timeout.as_millis().try_into().ok() };
-    let fetch = Fetch { follows_redirects: follow_redirects, verifies: verify_ssl, ..request.into() };
+    let fetch = Fetch::from(HttpRequest {
+        method,
+        url,
+        headers,
+        body: body.into(),
+        timeout_ms: timeout.as_millis().try_into().ok(),
+        keeps_redirect: !follow_redirects,
+        trusts_anyone: !verify_ssl,
+    });
     let mut tries_left = retries;
     let (result, took) = loop {
         let began = Instant::now();

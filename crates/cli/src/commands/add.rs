@@ -14,7 +14,7 @@ use crate::{Cli, input, terminal};
 /// limits, memory and enabled state. If it needs permissions, it waits until they are granted.
 #[derive(clap::Args)]
 pub struct Add {
-    /// The skills' .wasm files
+    /// The skills' .py or .wasm files
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// Add it under another name
@@ -53,7 +53,7 @@ impl Add {
         let checked = super::check(admin, source).await?;
         let (offered, wanted) = (checked.status().summary, admin.permissions_wanted(&checked, rename.as_ref())?);
         if !wanted.is_empty() {
-            terminal::note(format!("`{}` wants:", rename.as_ref().unwrap_or(&offered.name)));
+            terminal::note(format!("`{}` wants:", rename.as_ref().map_or(&*offered.name, SkillName::as_str)));
             for permission in &wanted {
                 terminal::note(format!("  {permission}"));
             }

@@ -6,7 +6,7 @@ use crate::terminal;
 /// Give what a request asks for. Nothing is run again by itself
 #[derive(clap::Args)]
 pub struct Approve {
-    /// The request's id, from `skillbox requests`
+    /// The request's id, from `skillbox requests`, or a candidate's digest, from `skillbox review`
     id: String,
     /// Let the private sources that the holder then has go together with http:* or search
     #[arg(long)]
@@ -30,7 +30,7 @@ impl Approve {
 /// Turn a request down. The same version does not file it again
 #[derive(clap::Args)]
 pub struct Deny {
-    /// The request's id, from `skillbox requests`
+    /// The request's id, from `skillbox requests`, or a candidate's digest, from `skillbox review`
     id: String,
 }
 

@@ -1,13 +1,16 @@
 use std::path::PathBuf;
 
 use skillbox_model::Result;
+use skillbox_runtime::Validated;
 
-use crate::terminal;
+use crate::{progress, terminal};
 
 /// Check that a file is a valid skill and show its definition, without adding it
+///
+/// None of a Python skill's code runs. What in it cannot work in the sandbox is named, with its line.
 #[derive(clap::Args)]
 pub struct Check {
-    /// The skill's .wasm file
+    /// The skill's .py or .wasm file
     path: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -16,7 +19,9 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self) -> Result<()> {
-        let status = super::check(&super::admin()?, &self.path).await?.status();
+        let activity = format!("Checking {}", self.path.display());
+        let Validated { status, warnings } = progress::showing(&activity, super::admin()?.validate(&self.path)).await?;
+        super::warn(&self.path, &warnings);
         if self.json {
             return terminal::json(&status);
         }

@@ -24,7 +24,7 @@ impl List {
         let rows = skills.iter().map(|skill| {
             let state = if skill.enabled { "enabled" } else { "disabled" };
             let description = excerpt(&skill.description, 70).into_owned();
-            [skill.name.to_string(), skill.version.clone(), skill.kind.to_string(), state.to_owned(), description]
+            [skill.name.clone(), skill.version.clone(), skill.kind.to_string(), state.to_owned(), description]
         });
         let none = "There are no skills yet. `skillbox new NAME` starts one, and `skillbox add FILE` adds it.";
         terminal::listing(self.json, &skills, ["NAME", "VERSION", "KIND", "STATE", "DESCRIPTION"], rows, none)

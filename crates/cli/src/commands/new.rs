@@ -17,27 +17,32 @@ pub struct New {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Language {
     Rust,
+    Python,
 }
 
 impl New {
     pub fn run(self) -> Result<()> {
-        let Self { name: dir, lang: Language::Rust } = self;
+        let Self { name: dir, lang } = self;
         let name: SkillName = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy().parse()?;
         if dir.exists() && !dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
             let message = format!("`{}` already exists", dir.display());
             return Err(Error::new(Code::Conflict, message, "Choose another name, or move that away."));
         }
-        for (path, text) in project::files(&name) {
+        let shown = dir.display();
+        let (files, code, runnable) = match lang {
+            Language::Rust => (project::rust(&name), "src/lib.rs".to_owned(), format!("\"$(skillbox build {shown})\"")),
+            Language::Python => (project::python(&name), format!("{name}.py"), format!("{shown}/{name}.py")),
+        };
+        for (path, text) in files {
             let path = dir.join(path);
             let written =
                 fs_err::create_dir_all(path.parent().unwrap_or(&dir)).and_then(|()| fs_err::write(&path, text));
             written
                 .map_err(|cause| Error::invalid_input(cause.to_string(), "Choose a folder that you can write to."))?;
         }
-        let dir = dir.display();
         terminal::note(format!(
-            "Created `{name}`. Its code is in {dir}/src/lib.rs. To try it:\n\n  \
-             skillbox run \"$(skillbox build {dir})\" --input '{{\"name\": \"world\"}}'"
+            "Created `{name}`. Its code is in {shown}/{code}. To try it:\n\n  \
+             skillbox run {runnable} --input '{{\"name\": \"world\"}}'"
         ));
         Ok(())
     }

@@ -3,7 +3,7 @@ use skillbox_runtime::{Asked, PermissionRequest};
 
 use crate::terminal;
 
-/// List what waits for an admin: refused permissions, and upgrades that need some
+/// List what waits for an admin: refused permissions, upgrades that need some, and agents' edits
 #[derive(clap::Args)]
 pub struct Requests {
     /// Print JSON
@@ -16,11 +16,12 @@ impl Requests {
         let requests = super::admin()?.requests()?;
         let row = |request: &PermissionRequest| {
             let what = match (request.asked, &request.agent) {
+                (Asked::Upgrade, Some(agent)) => format!("edit by {agent} (`skillbox review` shows it)"),
                 (Asked::Upgrade, _) => format!("upgrade to {}", request.digest.short()),
                 (Asked::Allowance, Some(agent)) => format!("allowance of {agent}"),
                 _ => "grant".to_owned(),
             };
-            [request.id.clone(), terminal::time(request.time), request.skill.to_string(), what, permissions(request)]
+            [request.id.clone(), terminal::time(request.time), request.skill.clone(), what, permissions(request)]
         };
         terminal::listing(
             self.json,
@@ -33,5 +34,8 @@ impl Requests {
 }
 
 pub(super) fn permissions(request: &PermissionRequest) -> String {
+    if request.permissions.is_empty() {
+        return "no permissions".to_owned();
+    }
     request.permissions.iter().map(Permission::quoted).collect::<Vec<_>>().join(" ")
 }

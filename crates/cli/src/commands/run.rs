@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use serde_json::Value;
-use skillbox_model::{AgentName, Denial, Error, Limit, Outcome, PostedFile, Result};
+use skillbox_model::{AgentName, Denial, Error, Limit, Outcome, PostedFile, Result, SkillName};
 use skillbox_runtime::{Request, Trial, parse_input};
 
 use crate::{Cli, input, progress, terminal};
@@ -16,7 +16,7 @@ use crate::{Cli, input, progress, terminal};
 /// remembers is not kept.
 #[derive(clap::Args)]
 pub struct Run {
-    /// A skill's name, or the path of a .wasm file
+    /// A skill's name, AGENT/NAME for an agent's own, or the path of a .py or .wasm file
     #[arg(value_name = "NAME|PATH")]
     skill: String,
     /// The input: a JSON object, @FILE to read it from a file, or - for stdin
@@ -70,7 +70,13 @@ impl Run {
 
     /// No skill's name has these characters.
     fn is_path(&self) -> bool {
-        self.skill.contains(['/', '.'])
+        self.skill.contains(['/', '.']) && self.owner().is_none()
+    }
+
+    /// The agent in `AGENT/NAME`, unless that is a path. Only it can run its skill.
+    fn owner(&self) -> Option<AgentName> {
+        let (agent, name) = self.skill.split_once('/').filter(|_| !Path::new(&self.skill).exists())?;
+        name.parse::<SkillName>().and(agent.parse()).ok()
     }
 
     async fn invoke(&self) -> Result<Outcome> {
@@ -99,7 +105,7 @@ impl Run {
                         )
                         .await
                 }
-                None => runtime.session(agent).invoke(&self.skill, request).await,
+                None => runtime.session(self.owner().unwrap_or(agent)).invoke(&self.skill, request).await,
             }
         };
         Ok(progress::showing(&activity, run).await)

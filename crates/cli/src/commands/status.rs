@@ -24,14 +24,16 @@ impl Status {
         let mut add = |label: &str, values: Vec<String>| rows.extend(labelled(label, values));
         add("State", vec![if status.summary.enabled { "enabled" } else { "disabled" }.to_owned()]);
         add("Origin", Vec::from_iter(status.origin.clone()));
+        add("Locked to", status.wheels.iter().map(|wheel| wheel.file.clone()).collect());
         let versions = status.versions.iter().rev().map(|revision| {
             let mark = match revision.digest {
                 digest if digest == status.summary.digest => " (active)",
                 digest if Some(digest) == status.candidate => " (waiting for approval)",
                 _ => "",
             };
+            let by = revision.author.as_ref().map(|agent| format!(" by the agent {agent}")).unwrap_or_default();
             format!(
-                "{} {} added {}{mark}",
+                "{} {} added {}{by}{mark}",
                 revision.version,
                 revision.digest.short(),
                 terminal::time(revision.added_at)
@@ -61,7 +63,7 @@ impl Status {
 pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
     let skill = &status.summary;
     let sections = [
-        ("Name", vec![skill.name.to_string()]),
+        ("Name", vec![skill.name.clone()]),
         ("Label", Vec::from_iter(skill.label.clone())),
         ("Description", skill.description.lines().map(String::from).collect()),
         ("Version", vec![skill.version.clone()]),
@@ -70,6 +72,7 @@ pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
         ("Author", Vec::from_iter(status.author.clone())),
         ("Homepage", Vec::from_iter(status.homepage.clone())),
         ("Tags", skill.tags.clone()),
+        ("Dependencies", status.dependencies.clone()),
         ("Wants", status.missing_permissions.iter().map(ToString::to_string).collect()),
         ("Input", fields(&skill.input_schema)),
         ("Settings", status.config_schema.as_ref().map(fields).unwrap_or_default()),
@@ -78,7 +81,7 @@ pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
 }
 
 /// A row for each value, with the label on the first.
-fn labelled(label: &str, values: Vec<String>) -> Vec<[String; 2]> {
+pub(super) fn labelled(label: &str, values: Vec<String>) -> Vec<[String; 2]> {
     let labels = [label].into_iter().chain(std::iter::repeat(""));
     labels.zip(values).map(|(label, value)| [label.to_owned(), value]).collect()
 }

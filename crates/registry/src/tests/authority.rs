@@ -66,21 +66,31 @@ fn a_revocation_reaches_older_versions_and_must_really_close_something() {
 #[test]
 fn an_allowance_covers_only_what_its_agent_wrote_and_calls_through_every_edit() {
     let (registry, _home) = registry();
-    let by = |writer: &str, name, code| Addition { written_by: Some(agent(writer)), ..plain(name, code) };
+    let write = |writer, name, code, writing| {
+        let Addition { name, version, .. } = plain(name, code);
+        registry.for_agent(&agent(writer)).write(&name, &version, writing).unwrap();
+    };
     registry.allow(&agent("x"), &giving(&["history"])).unwrap();
-    for addition in [by("x", "own", "one"), by("x", "own", "two"), by("y", "others", "one"), plain("admins", "one")] {
-        registry.add(addition).unwrap();
-    }
-    assert!(holds(&registry, "own", "x", "history"));
-    assert!(!holds(&registry, "own", "y", "history"));
-    assert!(!holds(&registry, "others", "x", "history") && !holds(&registry, "admins", "x", "history"));
+    write("x", "own", "one", Writing::Create);
+    write("x", "own", "two", Writing::Edit);
+    write("y", "others", "one", Writing::Create);
+    registry.add(plain("admins", "one")).unwrap();
+    assert!(holds(&registry, "x/own", "x", "history"));
+    assert!(!holds(&registry, "y/others", "x", "history") && !holds(&registry, "admins", "x", "history"));
 
-    refuse(&registry, "own", "x", "audit");
-    registry.approve(&registry.requests().unwrap()[0].id, false).unwrap();
+    refuse(&registry, "x/own", "x", "audit");
+    let approve = || registry.approve(&registry.requests().unwrap()[0].id, false).unwrap();
+    approve();
     assert!(registry.allowance(&agent("x")).unwrap().covers(&Permission::Audit));
 
-    registry.add(by("y", "own", "three")).unwrap();
+    registry.publish("x/own", None, None).unwrap();
+    assert!(holds(&registry, "own", "x", "history") && !holds(&registry, "own", "y", "history"));
+    write("y", "own", "three", Writing::Edit);
+    approve();
     assert!(!holds(&registry, "own", "x", "history") && !holds(&registry, "own", "y", "history"));
+    write("x", "admins", "two", Writing::Edit);
+    approve();
+    assert!(!holds(&registry, "admins", "x", "history"));
 }
 
 #[test]

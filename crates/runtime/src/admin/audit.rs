@@ -1,7 +1,7 @@
 //! Searching the audit log.
 
 use jiff::Timestamp;
-use skillbox_model::{AgentName, AuditRecord, Result, name_key};
+use skillbox_model::{AgentName, AuditRecord, Result};
 
 use crate::Admin;
 
@@ -17,7 +17,7 @@ pub struct AuditFilter {
 
 impl AuditFilter {
     fn matches(&self, record: &AuditRecord) -> bool {
-        self.skill.as_deref().is_none_or(|skill| record.skill.as_deref().map(name_key) == Some(name_key(skill)))
+        self.skill.as_deref().is_none_or(|skill| record.is_of(skill))
             && (self.agent.is_none() || self.agent == record.agent)
             && self.since.is_none_or(|since| record.time >= since)
             && (!self.only_failures || record.error.is_some() || !record.denials.is_empty())

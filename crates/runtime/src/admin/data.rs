@@ -105,10 +105,10 @@ impl Admin {
     }
 
     fn shared_limits(&self) -> Result<Limits> {
-        Ok(Limits::default().overridden(&self.core.registry.shared_limits()?))
+        Ok(Limits::shared(&self.core.registry.shared_limits()?))
     }
 
     fn changed_data(&self, detail: String) -> Result<()> {
-        self.record(&noting(Event::Data, detail), Effect::Changed)
+        self.core.record(&noting(Event::Data, detail), Effect::Changed)
     }
 }

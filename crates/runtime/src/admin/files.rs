@@ -6,23 +6,13 @@ use std::sync::Arc;
 
 use skillbox_bundle::Bundle;
 use skillbox_capabilities::blocking;
-use skillbox_model::{
-    AgentName, Code, Definition, Digest, Error, Event, Limits, Outcome, Permission, Result, SkillName, Version,
-};
+use skillbox_model::{AgentName, Event, Outcome, Permission, PostedFile, Result, SkillName};
 use skillbox_registry::{Addition, ConfigChange, Effect, Entry, Giving, OtherOrigin};
-use skillbox_sandbox::Program;
 
 use super::permissions::describe;
-use crate::catalogue::{ReadyCode, ReadySkill, cached_program};
+use crate::catalogue::{ReadyCode, ReadySkill};
 use crate::pipeline::{self, Target};
-use crate::{Admin, Request, SkillStatus};
-
-/// A file that is known to be a valid skill.
-pub struct Checked {
-    entry: Entry,
-    code: Vec<u8>,
-    program: Program,
-}
+use crate::{Admin, Checked, Request, SkillStatus, Validated};
 
 /// How to add a file.
 #[derive(Debug, Clone, Default)]
@@ -41,35 +31,22 @@ pub struct Trial {
     pub agent: AgentName,
 }
 
-impl Checked {
-    pub fn status(&self) -> SkillStatus {
-        SkillStatus::without_statistics(&self.entry)
-    }
-}
-
 impl Admin {
-    /// Compiles a file and reads its definition. The registry is left as it is.
+    /// Compiles a file, installs its packages and reads its definition. The registry is left as it is.
     pub async fn check(&self, path: &Path) -> Result<Checked> {
-        self.load(path).await.map_err(|error| error.about(path.display()))
+        let load = async { self.core.load(read(path).await?, &self.core.registry, None).await };
+        load.await.map_err(|error| error.about(path.display()))
     }
 
-    async fn load(&self, path: &Path) -> Result<Checked> {
-        let (core, path) = (self.core.clone(), path.to_owned());
-        let (Bundle { kind, code, origin }, shared_limits) =
-            blocking(move || Ok::<_, Error>((Bundle::read(&path)?, core.registry.shared_limits()?))).await?;
-        let (limits, digest) = (Limits::default().overridden(&shared_limits), Digest::of(&code));
+    /// As [`Admin::check`], but none of a Python skill's code runs, and nothing is installed for it.
+    pub async fn validate(&self, path: &Path) -> Result<Validated> {
+        let validate = async { self.core.validate(read(path).await?).await };
+        validate.await.map_err(|error| error.about(path.display()))
+    }
 
-        let sandbox = self.core.sandbox()?;
-        let program = match cached_program(&self.core, digest).await? {
-            Some(program) => program,
-            None => sandbox.compile(code.clone(), &limits).await?,
-        };
-        let json = sandbox.definition(&program, &limits).await.map_err(|error| {
-            let hint = "`definition` must return at once, and call nothing of the host's.";
-            Error::new(Code::InvalidSkill, format!("its definition cannot be read: {}", error.message), hint)
-        })?;
-        let version = Version { kind, code: digest, definition: Definition::parse(&json)? };
-        Ok(Checked { entry: Entry::unregistered(version, origin, shared_limits), code, program })
+    /// The active version's file.
+    pub fn export(&self, name: &str) -> Result<PostedFile> {
+        self.core.export(&self.core.registry, name)
     }
 
     /// What the file lists, and what the version that it would replace holds, as far as it lacks them.
@@ -81,19 +58,13 @@ impl Admin {
     /// Makes a checked file the active version of its skill, or its candidate if it is an upgrade
     /// that is not given all that it wants.
     pub fn add(&self, checked: Checked, options: AddOptions) -> Result<(SkillStatus, Effect)> {
+        self.core.store_files(&checked)?;
         let (Entry { skill, version, .. }, AddOptions { rename, other_origin, giving }) = (checked.entry, options);
-        self.core.store.blobs.put(&checked.code)?;
         let granted =
             if giving.permissions.is_empty() { String::new() } else { format!(", granted {}", describe(&giving)) };
         let detail = Some(format!("{} from {}{granted}", skill.active.short(), skill.origin));
-        let addition = Addition {
-            name: rename.unwrap_or(skill.name),
-            version,
-            origin: skill.origin,
-            other_origin,
-            giving,
-            written_by: None,
-        };
+        let addition =
+            Addition { name: rename.unwrap_or(skill.name), version, origin: skill.origin, other_origin, giving };
         self.audited(Event::Add, detail, self.core.registry.add(addition)?)
     }
 
@@ -109,4 +80,9 @@ impl Admin {
             Err(error) => error.into(),
         }
     }
+}
+
+async fn read(path: &Path) -> Result<Bundle> {
+    let path = path.to_owned();
+    blocking(move || Bundle::read(&path)).await
 }

@@ -26,12 +26,12 @@ impl Admin {
 
     pub fn allow(&self, agent: &AgentName, giving: &Giving) -> Result<()> {
         let effect = self.core.registry.allow(agent, giving)?;
-        self.record(&noting(Event::Allow, format!("{agent}: {}", describe(giving))), effect)
+        self.core.record(&noting(Event::Allow, format!("{agent}: {}", describe(giving))), effect)
     }
 
     pub fn disallow(&self, agent: &AgentName, permissions: &[Permission]) -> Result<()> {
         let effect = self.core.registry.disallow(agent, permissions)?;
-        self.record(&noting(Event::Revoke, format!("{agent}: {}", listed(permissions))), effect)
+        self.core.record(&noting(Event::Revoke, format!("{agent}: {}", listed(permissions))), effect)
     }
 
     pub fn requests(&self) -> Result<Vec<Request>> {
@@ -42,18 +42,17 @@ impl Admin {
     pub fn approve(&self, id: &str, confirm_combination: bool) -> Result<(Request, SkillStatus)> {
         let (request, entry) = self.core.registry.approve(id, confirm_combination)?;
         let giving = Giving { permissions: request.permissions.clone(), confirm_combination };
+        let given = if giving.permissions.is_empty() { "the candidate".to_owned() } else { describe(&giving) };
         let (status, _) =
-            self.audited(Event::Grant, Some(format!("request {id}: {}", describe(&giving))), (entry, Effect::Changed))?;
+            self.audited(Event::Grant, Some(format!("request {}: {given}", request.id)), (entry, Effect::Changed))?;
         Ok((request, status))
     }
 
     pub fn deny(&self, id: &str) -> Result<Request> {
         let (request, entry) = self.core.registry.deny(id)?;
-        self.audited(
-            Event::Deny,
-            Some(format!("request {id}: {}", listed(&request.permissions))),
-            (entry, Effect::Changed),
-        )?;
+        let denied =
+            if request.permissions.is_empty() { "the candidate".to_owned() } else { listed(&request.permissions) };
+        self.audited(Event::Deny, Some(format!("request {}: {denied}", request.id)), (entry, Effect::Changed))?;
         Ok(request)
     }
 }

@@ -33,7 +33,7 @@ impl Gate {
         let run = &*self.run;
         let latest = match run.skill.id {
             None => Ok(run.skill.clone()),
-            Some(_) => Catalogue::resolve(&run.core, run.skill.name.as_str(), Instant::now()).await,
+            Some(_) => Catalogue::resolve(&run.core, &run.agent, run.skill.name.as_str(), Instant::now()).await,
         };
         let (now, generation) = match latest {
             Ok(skill) if skill.id == run.skill.id => {
@@ -61,7 +61,7 @@ impl Gate {
         let command = match request.asked {
             _ if run.skill.id.is_none() => "skillbox run FILE --grant".to_owned(),
             Asked::Allowance => format!("skillbox allow --agent {}", run.agent),
-            Asked::Grant | Asked::Upgrade => format!("skillbox grant {}", run.skill.name),
+            Asked::Grant | Asked::Upgrade => format!("skillbox grant {}", run.skill.address),
         };
         let name = &run.skill.name;
         let confirm = if needed.is_open_exit() && withheld.is_some() { " --confirm-combination" } else { "" };

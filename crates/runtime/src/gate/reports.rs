@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 use skillbox_capabilities::{Guard, Reach, abandonable};
-use skillbox_model::{AuditQuery, AuditRecord, Event, Result, name_key};
+use skillbox_model::{AuditQuery, AuditRecord, Event, Result};
 
 use super::Passage;
 use crate::Session;
@@ -21,11 +21,10 @@ impl Passage<'_> {
     /// Newest first.
     pub(super) async fn search_audit(&self, query: AuditQuery) -> Result<Vec<AuditRecord>> {
         let AuditQuery { skill, keywords, date, has_error, min_duration_ms, limit } = query;
-        let (skill, keywords) =
-            (skill.as_deref().map(name_key), keywords.iter().map(|word| word.to_lowercase()).collect::<Vec<_>>());
+        let keywords: Vec<_> = keywords.iter().map(|word| word.to_lowercase()).collect();
         self.own_records(limit, move |record| {
             let text = LazyCell::new(|| json!(record).to_string().to_lowercase());
-            skill.as_ref().is_none_or(|skill| record.skill.as_deref().map(name_key).as_ref() == Some(skill))
+            skill.as_ref().is_none_or(|skill| record.is_of(skill))
                 && date.as_ref().is_none_or(|date| record.time.to_string().starts_with(date))
                 && has_error.is_none_or(|wanted| record.event == Event::Run && record.error.is_some() == wanted)
                 && min_duration_ms.is_none_or(|least| record.usage.is_some_and(|usage| usage.wall_time_ms >= least))

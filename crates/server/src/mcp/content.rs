@@ -13,7 +13,7 @@ const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/w
 const MAX_IMAGE_BYTES: usize = 3_750_000;
 
 pub(super) fn from_json(value: &Value) -> CallToolResult {
-    CallToolResult::success(vec![ContentBlock::text(value.to_string())])
+    from_text(value.to_string())
 }
 
 /// The output or the error first, then messages, files and refusals. Never the log.
@@ -22,12 +22,19 @@ pub(super) fn from_outcome(outcome: Outcome) -> CallToolResult {
     let mut blocks = vec![ContentBlock::text(outcome.result.unwrap_or_else(|error| error.to_string()))];
     blocks.extend(outcome.messages.into_iter().map(ContentBlock::text));
     for file in outcome.files {
-        let caption = if file.caption.is_empty() { String::new() } else { format!(": {}", file.caption) };
-        blocks.push(ContentBlock::text(format!("File `{}` ({} bytes){caption}", file.filename, file.data.len())));
-        blocks.push(file_block(&file));
+        blocks.extend(file_blocks(&file));
     }
     blocks.extend(outcome.denials.iter().map(denial_block));
     if is_ok { CallToolResult::success(blocks) } else { CallToolResult::error(blocks) }
+}
+
+pub(super) fn from_text(text: impl Into<String>) -> CallToolResult {
+    CallToolResult::success(vec![ContentBlock::text(text)])
+}
+
+pub(super) fn file_blocks(file: &PostedFile) -> [ContentBlock; 2] {
+    let caption = if file.caption.is_empty() { String::new() } else { format!(": {}", file.caption) };
+    [ContentBlock::text(format!("File `{}` ({} bytes){caption}", file.filename, file.data.len())), file_block(file)]
 }
 
 fn file_block(file: &PostedFile) -> ContentBlock {

@@ -14,11 +14,11 @@ const MAX_NAME: usize = 64 - "mcp__skillbox__".len();
 const MAX_DESCRIPTION: usize = 2000;
 
 pub(super) fn tool(skill: SkillSummary) -> Option<Tool> {
-    if !skill.enabled || skill.name.as_str().len() > MAX_NAME {
+    if !skill.enabled || skill.name.len() > MAX_NAME {
         return None;
     }
     let description = excerpt(&skill.description, MAX_DESCRIPTION).into_owned();
-    let mut tool = Tool::new(skill.name.to_string(), description, portable(skill.input_schema));
+    let mut tool = Tool::new(skill.name, description, portable(skill.input_schema));
     tool.title = skill.label;
     Some(tool)
 }
@@ -70,7 +70,8 @@ pub(super) mod tests {
 
     pub(in crate::mcp) fn summary(name: &str, input_schema: Value) -> SkillSummary {
         SkillSummary {
-            name: name.parse().unwrap(),
+            name: name.to_owned(),
+            owner: None,
             label: None,
             description: "d".repeat(100),
             kind: Kind::Component,

@@ -1,24 +1,34 @@
 //! The built-in tools: how they are described to a model, and what calling them does.
 
-use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResponse, JsonObject, Tool, ToolAnnotations};
+use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 use skillbox_model::text::excerpt;
 use skillbox_model::{Code, Error, Result};
-use skillbox_runtime::{CancellationToken, Request, SkillSummary, parse_input};
+use skillbox_runtime::{Request, SkillSummary, Writing, parse_input};
 
 use super::{McpServer, content};
 
 /// A listing stays within what clients let a tool return, however many skills there are.
 const MAX_LISTING_BYTES: usize = 40_000;
 
+pub(super) fn tool(name: &'static str, description: &'static str, properties: Value, required: &[&str]) -> Tool {
+    let schema = [("type", "object".into()), ("properties", properties), ("required", required.into())];
+    Tool::new(name, description, JsonObject::from_iter(schema.map(|(key, value)| (key.to_owned(), value))))
+}
+
+pub(super) fn name_field() -> Value {
+    json!({"type": "string", "description": "The skill's name, as `list_skills` gives it."})
+}
+
+pub(super) fn read_only() -> ToolAnnotations {
+    ToolAnnotations::new().read_only(true).open_world(false)
+}
+
 pub(super) fn built_in() -> Vec<Tool> {
-    let name = json!({"type": "string", "description": "The skill's name, as `list_skills` gives it."});
-    let tool = |name: &'static str, description: &'static str, properties: Value, required: &[&str]| {
-        let schema = json!({"type": "object", "properties": properties, "required": required});
-        Tool::new(name, description, rmcp::model::object(schema))
-    };
-    let read_only = || ToolAnnotations::new().read_only(true).open_world(false);
-    vec![
+    let name = name_field();
+    let mut tools = vec![
         tool(
             "invoke_skill",
             "Run a skill by name and get its output. This works for a skill added a moment ago, before it shows as a tool.",
@@ -37,12 +47,14 @@ pub(super) fn built_in() -> Vec<Tool> {
         .annotate(read_only()),
         tool(
             "skill_status",
-            "Show one skill's version, author, input schema, config, limits and statistics.",
+            "Show one skill's version, author, input schema, packages, permissions, config, limits and statistics.",
             json!({"name": name}),
             &["name"],
         )
         .annotate(read_only()),
-    ]
+    ];
+    tools.extend(super::authoring::tools());
+    tools
 }
 
 impl McpServer {
@@ -50,37 +62,48 @@ impl McpServer {
         &self,
         tool: &str,
         mut arguments: JsonObject,
-        cancel: CancellationToken,
-    ) -> Result<CallToolResult> {
-        match tool {
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse> {
+        let result = match tool {
             "invoke_skill" => {
                 let name = take_name(&mut arguments)?;
-                Ok(self.invoke(&name, take_input(arguments)?, cancel).await)
+                return self.invoke(&name, take_input(arguments)?, context).await;
             }
             "list_skills" => {
                 let query = take_text(&mut arguments, "query")?.unwrap_or_default();
-                Ok(content::from_json(&listing(self.session.list(&query).await?, &query)))
+                content::from_json(&listing(self.session.list(&query).await?, &query))
             }
-            "skill_status" => Ok(content::from_json(&json!(self.session.status(&take_name(&mut arguments)?).await?))),
-            skill if self.skill_tools => Ok(self.invoke(skill, arguments.into(), cancel).await),
-            unknown => Err(Error::new(
-                Code::NotFound,
-                format!("there is no tool named `{}`", excerpt(unknown, 70)),
-                "Run a skill through `invoke_skill`.",
-            )),
-        }
+            "skill_status" => content::from_json(&json!(self.session.status(&take_name(&mut arguments)?).await?)),
+            // Boxed, so that an invocation's future does not carry room for them.
+            "create_skill" => Box::pin(self.write(arguments, Writing::Create, context)).await?,
+            "edit_skill" => Box::pin(self.write(arguments, Writing::Edit, context)).await?,
+            "delete_skill" => Box::pin(self.delete(&take_name(&mut arguments)?)).await?,
+            "enable_skill" => Box::pin(self.switch(&take_name(&mut arguments)?, true)).await?,
+            "disable_skill" => Box::pin(self.switch(&take_name(&mut arguments)?, false)).await?,
+            "export_skill" => Box::pin(self.export(&take_name(&mut arguments)?)).await?,
+            skill if self.skill_tools => return self.invoke(skill, arguments.into(), context).await,
+            unknown => {
+                let message = format!("there is no tool named `{}`", excerpt(unknown, 70));
+                return Err(Error::new(Code::NotFound, message, "Run a skill through `invoke_skill`."));
+            }
+        };
+        Ok(result.into())
     }
 
-    async fn invoke(&self, name: &str, input: Value, cancel: CancellationToken) -> CallToolResult {
-        let mut outcome = self.session.invoke(name, Request { cancel: Some(cancel), ..Request::new(input) }).await;
+    async fn invoke(&self, name: &str, input: Value, context: &RequestContext<RoleServer>) -> Result<CallToolResponse> {
+        let request = Request { cancel: Some(context.ct.clone()), ..Request::new(input) };
+        let mut outcome = self.session.invoke(name, request).await;
         if !outcome.log.is_empty() {
             (self.log)(name, std::mem::take(&mut outcome.log));
         }
-        content::from_outcome(outcome)
+        if outcome.denials.is_empty() {
+            return Ok(content::from_outcome(outcome).into());
+        }
+        Box::pin(self.ask_after_refusal(name, outcome, context)).await
     }
 }
 
-fn take_text(arguments: &mut JsonObject, key: &str) -> Result<Option<String>> {
+pub(super) fn take_text(arguments: &mut JsonObject, key: &str) -> Result<Option<String>> {
     match arguments.remove(key) {
         Some(Value::String(text)) => Ok(Some(text)),
         None | Some(Value::Null) => Ok(None),
@@ -89,7 +112,7 @@ fn take_text(arguments: &mut JsonObject, key: &str) -> Result<Option<String>> {
 }
 
 /// Some agents' prompts say `skill_name` for `name`.
-fn take_name(arguments: &mut JsonObject) -> Result<String> {
+pub(super) fn take_name(arguments: &mut JsonObject) -> Result<String> {
     let hint = r#"Name one skill, like {"name": "word_count"}. `list_skills` has the names."#;
     match (take_text(arguments, "name")?, take_text(arguments, "skill_name")?) {
         (Some(name), Some(other)) if name != other => Err(Error::invalid_input("`name` and `skill_name` differ", hint)),

@@ -1,0 +1,36 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use skillbox_model::{Error, Result};
+
+use crate::terminal;
+
+/// Print a skill's .py or .wasm file, or save it
+#[derive(clap::Args)]
+pub struct Export {
+    /// The skill's name
+    name: String,
+    /// Save it in this file, replacing any that is there
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Export {
+    pub fn run(self) -> Result<()> {
+        let file = super::admin()?.export(&self.name)?;
+        if let Some(path) = self.output.filter(|path| path != "-") {
+            let unwritable = |cause: std::io::Error| {
+                Error::invalid_input(cause.to_string(), "Give `-o` a file that you can write to.")
+            };
+            fs_err::write(&path, file.data).map_err(unwritable)?;
+            terminal::note(format!("Saved {}", path.display()));
+            return Ok(());
+        }
+        if !std::io::stdout().is_terminal() {
+            return terminal::write(&file.data);
+        }
+        let hint = format!("Save it with `-o {}`.", file.filename);
+        let text = String::from_utf8(file.data).ok().filter(|text| !text.starts_with('\0'));
+        terminal::output(text.ok_or_else(|| Error::invalid_input("the skill's file is not text", hint))?)
+    }
+}

@@ -1,0 +1,123 @@
+"""Prepares the memory that instances start from, with a skill's packages imported, and wakes an instance from it."""
+
+import gc
+import importlib
+import importlib.machinery
+import json
+import marshal
+import os
+import random
+import sys
+import traceback
+import weakref
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from skillbox import inspection, running, web
+from skillbox.errors import Failure
+
+_PACKAGES = "/packages"
+# Of the source that is not imported ahead, this much is at least compiled ahead.
+_COMPILED_BYTES = 3 << 20
+_REHEARSAL = "async def execute(inp, context):\n    return str(len(inp['text'].split()))"
+
+_compiled: dict[str, bytes] = {}
+# Generators that the system seeded. Each instance seeds them anew.
+_generators: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])  # type: ignore[attr-defined]
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType | None:
+        code = _compiled.get(self.path)
+        return marshal.loads(code) if code else super().get_code(fullname)
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        if adapt := web.ADAPTERS.get(module.__name__):
+            adapt(module)
+
+
+def warm(request: str) -> bool:
+    """`imports` are the skill's, and `native` maps a package to the native modules that were left out of it.
+
+    Returns false if importing drew random bytes, which every instance would then share.
+    """
+    asked = json.loads(request)
+    drawn = 0
+    if os.path.isdir(_PACKAGES):
+        sys.path.append(_PACKAGES)
+        sys.path_hooks[:] = [importlib.machinery.FileFinder.path_hook((_Loader, [".py"]))]
+        drawn = _import_ahead(asked["imports"], asked["native"])
+        _compile_ahead()
+    # CPython specialises the code that it has run a few times.
+    _, program = inspection.inspect(_REHEARSAL, must_be_a_skill=False)
+    for _ in range(20):
+        running.execute(program, '{"text": "a b"}')
+    gc.collect()
+    # A collection would otherwise write to every object, and so copy the whole image.
+    gc.freeze()
+    return drawn == 0
+
+
+def wake() -> None:
+    for generator in _generators:
+        generator.seed(int.from_bytes(os.urandom(32)))
+
+
+def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -> int:
+    drawn, urandom, seed = 0, os.urandom, random.Random.seed
+    is_importing = True
+
+    def counting(size: int) -> bytes:
+        nonlocal drawn
+        drawn += size
+        return urandom(size)
+
+    def noting(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        if is_importing:
+            (_generators.add if a is None else _generators.discard)(generator)
+        seed(generator, a, version)
+
+    os.urandom = random._urandom = counting  # type: ignore[attr-defined]
+    random.Random.seed = noting  # type: ignore[method-assign,assignment]
+    for wanted in imports:
+        try:
+            __import__(wanted["module"], fromlist=wanted["names"])
+        except Exception as error:
+            # Any other failure shows when the skill makes the same import, with its own line.
+            if not wanted["is_optional"]:
+                _refuse_if_native(error, wanted["module"], native)
+    os.urandom = random._urandom = urandom  # type: ignore[attr-defined]
+    random.Random.seed, is_importing = seed, False  # type: ignore[method-assign]
+    return drawn
+
+
+def _refuse_if_native(error: BaseException | None, module: str, native: dict[str, list[str]]) -> None:
+    involved = [module]
+    while error:
+        involved += [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        involved.append(error.name or "" if isinstance(error, ImportError) else "")
+        error = error.__cause__ or error.__context__
+    for name in reversed(involved):
+        for package, modules in native.items():
+            if name.partition(".")[0] in {module.partition(".")[0] for module in modules}:
+                raise Failure(
+                    "invalid_skill",
+                    f"the package `{package}` needs native code, which cannot run in the sandbox: "
+                    f"`import {module}` fails without it",
+                    "Use a pure-Python package, or the standard library.",
+                )
+
+
+def _compile_ahead() -> None:
+    imported = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+    files = (file for file in Path(_PACKAGES).rglob("*.py") if str(file) not in imported and "tests" not in file.parts)
+    room = _COMPILED_BYTES
+    for size, file in sorted((file.stat().st_size, file) for file in files):
+        if (room := room - size) < 0:
+            break
+        try:
+            _compiled[str(file)] = marshal.dumps(compile(file.read_bytes(), file, "exec", dont_inherit=True))
+        except (SyntaxError, ValueError):
+            continue  # A template, or a file for another Python.

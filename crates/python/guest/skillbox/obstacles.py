@@ -1,0 +1,90 @@
+"""Finds what cannot work in the sandbox, to tell the author early. The sandbox does not rely on it."""
+
+import ast
+
+from skillbox.missing import (
+    NO_COMPRESSOR,
+    NO_NATIVE_CODE,
+    NO_PROCESSES,
+    NO_SOCKETS,
+    NO_TERMINAL,
+    NO_THREADS,
+    PROCESS_FUNCTIONS,
+)
+
+_MAX_FOUND = 50
+
+# Each name stands for all that is beneath it.
+_REASONS = {
+    name: reason
+    for reason, names in {
+        NO_PROCESSES: [
+            *("subprocess", "multiprocessing", "pty", "concurrent.futures.ProcessPoolExecutor"),
+            *("asyncio.subprocess", "asyncio.create_subprocess_exec", "asyncio.create_subprocess_shell"),
+            *(f"os.{name}" for name in PROCESS_FUNCTIONS),
+        ],
+        NO_SOCKETS: [
+            *("socket", "socketserver", "smtplib", "imaplib", "poplib", "ftplib", "http.server", "aiohttp"),
+            *("asyncio.open_connection", "asyncio.start_server", "ssl.get_server_certificate"),
+        ],
+        NO_THREADS: ["threading", "_thread", "concurrent.futures.ThreadPoolExecutor"],
+        NO_NATIVE_CODE: ["ctypes", "cffi", "mmap"],
+        NO_COMPRESSOR: ["bz2", "lzma", "compression.bz2", "compression.lzma", "compression.zstd"],
+        NO_TERMINAL: ["curses", "tkinter", "termios"],
+    }.items()
+    for name in names
+}
+_HARMLESS = {
+    *(f"socket.{name}" for name in ("timeout", "error", "gaierror", "inet_aton", "inet_ntoa", "htons", "ntohs")),
+    *(f"threading.{name}" for name in ("Lock", "RLock", "Event", "local", "get_ident", "current_thread")),
+}
+
+
+def find(tree: ast.Module) -> list[str]:
+    meanings: dict[str, str] = {}
+    imports: list[tuple[int, str]] = []
+    optional = guarded(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom) and node not in optional:
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                name = alias.name if alias.asname or prefix else alias.name.partition(".")[0]
+                meanings[alias.asname or name] = prefix + name
+                imports.append((node.lineno, prefix + alias.name))
+
+    attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    inner = {node.value for node in attributes}
+    uses = [(node.lineno, name) for node in attributes if node not in inner and (name := _dotted(node, meanings))]
+    # Importing `threading` only for its locks is fine.
+    is_fine = {name.partition(".")[0] for _, name in uses} - {name.partition(".")[0] for _, name in uses if _reason(name)}
+    found = {(line, name) for line, name in imports if name not in is_fine} | set(uses)
+    return [f"line {line}: `{name}`: {reason}" for line, name in sorted(found) if (reason := _reason(name))][:_MAX_FOUND]
+
+
+def guarded(tree: ast.Module) -> set[ast.AST]:
+    """The imports whose failure the skill expects, and those that only a type checker makes."""
+    blocks = [
+        node.body
+        for node in ast.walk(tree)
+        if (isinstance(node, ast.Try) and any("ImportError" in _text(one) or "NotFound" in _text(one) for one in node.handlers))
+        or (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"))
+    ]
+    return {statement for block in blocks for statement in block}
+
+
+def _text(handler: ast.ExceptHandler) -> str:
+    return ast.unparse(handler.type) if handler.type else ""
+
+
+def _dotted(node: ast.expr, meanings: dict[str, str]) -> str | None:
+    if isinstance(node, ast.Attribute):
+        return (owner := _dotted(node.value, meanings)) and f"{owner}.{node.attr}"
+    return meanings.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def _reason(name: str) -> str | None:
+    while name and name not in _HARMLESS:
+        if name in _REASONS:
+            return _REASONS[name]
+        name = name.rpartition(".")[0]
+    return None

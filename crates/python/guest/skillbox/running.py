@@ -1,0 +1,109 @@
+"""Runs a skill's module and its `execute`."""
+
+import asyncio
+import io
+import json
+import linecache
+import marshal
+import sys
+import traceback
+from collections.abc import Callable
+from types import CoroutineType, ModuleType
+from typing import Any
+
+from skillbox import definitions
+from skillbox.context import Context
+from skillbox.errors import Failure, HostError
+from skillbox.loop import Loop
+
+FILENAME = "skill.py"
+# The host cuts an error at 4,000 characters.
+_MAX_TRACEBACK = 2800
+_MAX_HEADLINE = 1000
+
+_loop, _context = Loop(), Context()
+
+
+def definition(program: bytes) -> str:
+    def read(module: ModuleType) -> str:
+        if not callable(getattr(module, "execute", None)):
+            raise definitions.NO_EXECUTE
+        warnings: list[str] = []
+        tidied = definitions.tidy(getattr(module, "SKILL_DEFINITION", None), warnings)
+        return definitions.as_json({"definition": tidied, "warnings": warnings})
+
+    return _with_module(program, read)
+
+
+def execute(program: bytes, input: str) -> str:
+    def run(module: ModuleType) -> str:
+        result = module.execute(json.loads(input), _context)
+        return sendable(str(_finish(result) if isinstance(result, CoroutineType) else result))
+
+    return _with_module(program, run)
+
+
+def sendable(text: str) -> str:
+    """A lone surrogate cannot cross to the host."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def _with_module(program: bytes, use: Callable[[ModuleType], str]) -> str:
+    code, source = marshal.loads(program)
+    # Lines are split only when a traceback or a warning wants them.
+    linecache.cache[FILENAME] = (lambda: source,)
+    module = sys.modules["skill"] = ModuleType("skill")
+    try:
+        exec(code, vars(module))
+        return use(module)
+    except Failure:
+        raise
+    except BaseException as error:
+        raise _failure(error, source) from None
+
+
+def _finish(coroutine: CoroutineType[Any, Any, object]) -> object:
+    result = _loop.run_until_complete(coroutine)
+    if left := asyncio.all_tasks(_loop):
+        print(f"{len(left)} task(s) were still running when `execute` returned, and are cancelled", file=sys.stderr)
+        for task in left:
+            task.cancel()
+        _loop.run_until_complete(asyncio.wait(left))
+    return result
+
+
+def _failure(error: BaseException, source: str) -> Failure:
+    refusal: BaseException | None = error
+    while refusal and not isinstance(refusal, HostError):
+        refusal = refusal.__cause__ or (None if refusal.__suppress_context__ else refusal.__context__)
+    # The host words a refusal itself, with the command that would allow it.
+    if isinstance(refusal, HostError) and refusal.code in ("denied", "quota_exceeded", "unavailable"):
+        return Failure(refusal.code, refusal.message, refusal.hint)
+
+    lines = io.StringIO(source).readlines()
+    linecache.cache[FILENAME] = (len(source), None, lines, FILENAME)
+    report = traceback.TracebackException.from_exception(error)
+    _keep_own_frames(report)
+    headline = "".join(report.format_exception_only()).strip()[:_MAX_HEADLINE]
+    trace = "".join(piece[:_MAX_HEADLINE] for piece in report.format()).rstrip()
+    if len(trace) > _MAX_TRACEBACK:
+        trace = "..." + trace[-_MAX_TRACEBACK:]
+    return Failure("skill_failed", f"Skill error: {headline}\n{trace}", _hint(error))
+
+
+def _keep_own_frames(report: traceback.TracebackException) -> None:
+    pending = [report]
+    while pending:
+        report = pending.pop()
+        report.stack[:] = [frame for frame in report.stack if frame.filename == FILENAME]
+        pending += [other for other in (report.__cause__, report.__context__, *(report.exceptions or ())) if other]
+
+
+def _hint(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        if (error.name or "").partition(".")[0] in sys.stdlib_module_names:
+            return "That part of the standard library cannot work in the sandbox."
+        return 'List its package under "dependencies" in SKILL_DEFINITION.'
+    if isinstance(error, FileNotFoundError):
+        return "A skill has no files of its own. `await context.read_file(host, path)` reads a host's."
+    return "The traceback shows where. Correct the skill or its input."

@@ -1,0 +1,58 @@
+"""Loads the standard library while the guest is built. Its files are not there when a skill runs."""
+
+import importlib
+import io
+import mimetypes
+import os
+import pkgutil
+import sys
+import warnings
+import zoneinfo
+from pathlib import Path
+
+from skillbox import loop, missing, web
+
+# Programs, demonstrations, and what needs a screen or a terminal.
+_LEFT_OUT = {
+    *("__hello__", "__main__", "__phello__", "_pyrepl", "antigravity", "ensurepip", "idlelib", "pydoc_data"),
+    *("this", "tkinter", "turtle", "turtledemo", "venv", "curses", "_pydecimal", "_pydatetime", "_pyio"),
+}
+
+
+def load() -> None:
+    web.install()
+    with warnings.catch_warnings(action="ignore"):
+        _import_all(["/python"], "")
+    _load_time_zones(Path(__file__).parent.parent / "time-zones")
+    mimetypes.init()
+    missing.install()
+    loop.install()
+    sys.path.clear()
+    sys.path_importer_cache.clear()
+    sys.dont_write_bytecode = True
+    os.environ.clear()
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def _import_all(path: list[str], prefix: str) -> None:
+    for found in pkgutil.iter_modules(path):
+        if found.name not in _LEFT_OUT:
+            try:
+                module = importlib.import_module(prefix + found.name)
+            except (ImportError, AttributeError):
+                continue  # It is for another system, or needs a C library that this build lacks.
+            _import_all(getattr(module, "__path__", []), f"{module.__name__}.")
+
+
+def _load_time_zones(folder: Path) -> None:
+    zones = {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+    def read(key: str) -> io.BytesIO:
+        if key not in zones:
+            raise zoneinfo.ZoneInfoNotFoundError(f"No time zone found with key {key}")
+        return io.BytesIO(zones[key])
+
+    zoneinfo.reset_tzpath([])
+    sys.modules["zoneinfo._common"].load_tzdata = read  # type: ignore[attr-defined]
+    zoneinfo.available_timezones = lambda: set(zones)

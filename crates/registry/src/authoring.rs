@@ -1,0 +1,114 @@
+//! Skills that agents write: whose they are, which edits wait for an admin, and publishing.
+
+use skillbox_model::{Code, Digest, Error, Limit, Limits, Result, SkillName, Version};
+use skillbox_store::{Snapshot, Table};
+
+use crate::{Effect, Entry, Registry, Skill, save, save_offered, shared_limits};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Writing {
+    Create,
+    Edit,
+}
+
+impl Skill {
+    /// Whether an admin has entrusted it with anything: other agents' calls, a permission or a secret setting.
+    fn is_trusted(&self) -> bool {
+        self.owner.is_none()
+            || self.revisions.iter().any(|revision| !revision.grant.permissions.is_empty())
+            || self.config.values().any(|setting| setting.write_only)
+    }
+}
+
+impl Registry {
+    /// Fails as [`Registry::write`] would whatever the code, before time is spent on that.
+    pub fn check_writing(&self, name: &SkillName, writing: Writing) -> Result<()> {
+        self.store.read_registry(|snapshot, _| self.target(snapshot, name, writing).map(drop))
+    }
+
+    /// Stores a version that this registry's agent wrote. Its files must already be among the store's blobs.
+    /// An edit of a skill that is trusted with anything becomes its candidate.
+    pub fn write(&self, name: &SkillName, version: &Version, writing: Writing) -> Result<(Entry, Effect)> {
+        let agent = self.agent.as_ref().ok_or_else(|| Error::internal("only agents write skills"))?;
+        let digest = version.digest();
+        self.store.change_registry(|transaction, generation| {
+            let mut skill = self.target(transaction, name, writing)?.unwrap_or_else(|| Skill {
+                written_by: Some(agent.clone()),
+                owner: Some(agent.clone()),
+                ..Skill::new(generation, name.clone(), format!("the agent {agent}"), digest)
+            });
+            let written = &version.definition.name;
+            // A skill that was added under another name keeps the one in its code.
+            let is_kept =
+                writing == Writing::Edit && crate::version(transaction, skill.active)?.definition.name == *written;
+            if written.key() != name.key() && !is_kept {
+                let message = format!("its definition names the skill `{written}`, not `{name}`");
+                return Err(Error::new(Code::InvalidSkill, message, "Make the two names the same."));
+            }
+            skill.record(digest, &version.definition, Some(agent));
+            transaction.put(Table::Versions, &digest.hex(), version)?;
+            if !skill.is_trusted() {
+                (skill.active, skill.candidate) = (digest, None);
+            } else if digest != skill.active {
+                skill.candidate = Some(digest);
+            } else if skill
+                .candidate
+                .and_then(|digest| skill.revision(digest))
+                .is_some_and(|one| one.author == self.agent)
+            {
+                skill.candidate = None;
+            }
+            save_offered(transaction, skill, digest, writing == Writing::Create)
+        })
+    }
+
+    /// Opens an agent's skill to all, with its memory, config and grant. With `reviewed`, only if that version is active.
+    pub fn publish(&self, address: &str, rename: Option<SkillName>, reviewed: Option<&str>) -> Result<(Entry, Effect)> {
+        self.store.change_registry(|transaction, _| {
+            let mut skill = self.find(transaction, address)?;
+            if skill.owner.is_none() {
+                let message = format!("`{}` is not one agent's own", skill.name);
+                return Err(Error::new(Code::Conflict, message, "`skillbox list` shows those as AGENT/NAME."));
+            }
+            let is_named = |digest: Digest, text: &str| digest.hex() == text.strip_prefix("sha256:").unwrap_or(text);
+            if reviewed.is_some_and(|text| !is_named(skill.active, text)) {
+                let message =
+                    format!("the active version of `{address}` is {}, which is not that digest", skill.active);
+                return Err(Error::new(Code::Conflict, message, format!("See it with `skillbox review {address}`.")));
+            }
+            transaction.delete(Table::Skills, &skill.key())?;
+            (skill.owner, skill.name) = (None, rename.unwrap_or(skill.name));
+            if transaction.get_text(Table::Skills, &skill.key())?.is_some() {
+                let message = format!("a shared skill is already named `{}`", skill.name);
+                return Err(Error::new(Code::Conflict, message, "Use `--as OTHER` to keep both."));
+            }
+            save(transaction, skill)
+        })
+    }
+
+    pub(crate) fn check_ownership(&self, skill: &Skill) -> Result<()> {
+        if self.agent.is_none() || skill.owner == self.agent {
+            return Ok(());
+        }
+        let message =
+            format!("`{}` is shared, and an agent may delete, enable and disable only its own skills", skill.name);
+        Err(Error::new(Code::Denied, message, "Ask the user. An admin can do it at the command line."))
+    }
+
+    /// The skill to edit, or none if one can be created.
+    fn target(&self, snapshot: &Snapshot, name: &SkillName, writing: Writing) -> Result<Option<Skill>> {
+        if writing == Writing::Edit {
+            return self.find(snapshot, name.as_str()).map(Some);
+        }
+        if let Some(skill) = self.look_up(snapshot, name.as_str())? {
+            let message = format!("a skill named `{}` already exists", skill.name);
+            return Err(Error::new(Code::Conflict, message, "Change it with `edit_skill`, or choose another name."));
+        }
+        let limits = Limits::shared(&shared_limits(snapshot)?);
+        let prefix = self.agent.as_ref().map(|agent| format!("{agent}/")).unwrap_or_default();
+        if snapshot.keys(Table::Skills, &prefix)?.len() >= limits.size(Limit::AgentSkills) {
+            return Err(limits.exceeded(Limit::AgentSkills, "this agent's skills have reached"));
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,80 @@
+//! Reading what an agent wrote, before approving or publishing it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use similar::TextDiff;
+use skillbox_model::{Event, Kind, Permission, Result, SkillName, Version, Wheel};
+use skillbox_registry::{Asked, Revision};
+
+use crate::{Admin, SkillStatus};
+
+/// A skill's candidate against its active version, or else its active version against nothing.
+#[derive(Debug, Clone, Serialize)]
+pub struct Review {
+    pub skill: String,
+    pub is_candidate: bool,
+    /// Whether it is still one agent's own.
+    pub can_be_published: bool,
+    #[serde(flatten)]
+    pub revision: Revision,
+    /// A unified diff of the source, or of the definition where there is no source.
+    pub diff: String,
+    /// What it would hold that the active version does.
+    pub kept_permissions: BTreeSet<Permission>,
+    /// What approving would grant beyond that, or what a version that is already active lacks.
+    pub new_permissions: BTreeSet<Permission>,
+    pub added_wheels: Vec<Wheel>,
+    pub removed_wheels: Vec<Wheel>,
+}
+
+impl Admin {
+    pub fn review(&self, name: &str) -> Result<Review> {
+        let registry = &self.core.registry;
+        let (entry, _) = registry.get(name)?;
+        let (skill, held) = (&entry.skill, &entry.revision().grant);
+        let candidate = skill.candidate.map(|digest| registry.version(digest)).transpose()?;
+        let (before, after) = candidate.as_ref().map_or((None, &entry.version), |after| (Some(&entry.version), after));
+        let digest = skill.candidate.unwrap_or(skill.active);
+
+        let is_this = |asked, other| asked == Asked::Upgrade && other == digest;
+        let upgrade =
+            registry.requests()?.into_iter().find(|one| one.skill == skill.address() && is_this(one.asked, one.digest));
+        let mut new_permissions = upgrade.map_or_else(|| entry.missing_permissions(), |request| request.permissions);
+        new_permissions.retain(|wanted| !held.covers(wanted));
+        let earlier = before.map_or(&[][..], |version| &version.wheels);
+        let without =
+            |these: &[Wheel], those: &[Wheel]| these.iter().filter(|one| !those.contains(one)).cloned().collect();
+        Ok(Review {
+            skill: skill.address(),
+            is_candidate: candidate.is_some(),
+            can_be_published: skill.owner.is_some(),
+            revision: skill.revision(digest).unwrap_or(entry.revision()).clone(),
+            diff: self.diff(before, after)?,
+            kept_permissions: held.permissions.clone(),
+            new_permissions,
+            added_wheels: without(&after.wheels, earlier),
+            removed_wheels: without(earlier, &after.wheels),
+        })
+    }
+
+    /// Opens an agent's skill to all. With `reviewed`, a whole digest, only if that is the active version's.
+    pub fn publish(&self, address: &str, rename: Option<SkillName>, reviewed: Option<&str>) -> Result<SkillStatus> {
+        let change = self.core.registry.publish(address, rename, reviewed)?;
+        Ok(self.audited(Event::Publish, Some(format!("from {address}")), change)?.0)
+    }
+
+    fn diff(&self, before: Option<&Version>, after: &Version) -> Result<String> {
+        let text = |version: &Version| match version.kind {
+            Kind::Python => {
+                self.core.store.blobs.get(&version.code).map(|code| String::from_utf8_lossy(&code).into_owned())
+            }
+            Kind::Component => Ok(format!("component {}\n{:#}\n", version.code, serde_json::json!(version.definition))),
+        };
+        let (old, new) = (before.map(text).transpose()?.unwrap_or_default(), text(after)?);
+        let label =
+            |version: Option<&Version>| version.map_or_else(|| "nothing".to_owned(), |one| one.digest().short());
+        let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&old, &new);
+        Ok(diff.unified_diff().header(&label(before), &label(Some(after))).to_string())
+    }
+}

@@ -1,0 +1,111 @@
+//! From a skill's files to a program and a version, for every kind.
+
+use std::sync::Arc;
+
+use skillbox_bundle::Bundle;
+use skillbox_capabilities::blocking;
+use skillbox_model::{Code, Definition, Digest, Error, Kind, LimitOverrides, Limits, Result, SkillName, Version};
+use skillbox_registry::{Entry, Registry};
+use skillbox_sandbox::Program;
+
+use crate::{Core, SkillStatus};
+
+/// A file that is known to be a valid skill.
+pub struct Checked {
+    pub(crate) entry: Entry,
+    pub(crate) program: Program,
+    code: Vec<u8>,
+    /// What was ignored in it, and what in it cannot work.
+    pub warnings: Vec<String>,
+}
+
+impl Checked {
+    pub fn status(&self) -> SkillStatus {
+        SkillStatus::without_statistics(&self.entry, None)
+    }
+}
+
+/// What can be said of a file without running a Python skill's code.
+pub struct Validated {
+    pub status: SkillStatus,
+    pub warnings: Vec<String>,
+}
+
+impl Core {
+    /// `registry` is that of whoever offers the file, and `name` the skill that it is meant for, if that is known.
+    pub(crate) async fn load(
+        self: &Arc<Self>,
+        bundle: Bundle,
+        registry: &Registry,
+        name: Option<&SkillName>,
+    ) -> Result<Checked> {
+        let Bundle { kind, code, origin } = bundle;
+        let shared_limits = self.shared_limits().await?;
+        let limits = Limits::shared(&shared_limits);
+        let (version, program, warnings) = match kind {
+            Kind::Component => self.load_component(&code, &limits).await?,
+            Kind::Python => self.load_python(&code, registry, name, &limits).await?,
+        };
+        Ok(Checked { entry: Entry::unregistered(version, origin, shared_limits), code, program, warnings })
+    }
+
+    pub(crate) async fn validate(self: &Arc<Self>, bundle: Bundle) -> Result<Validated> {
+        if bundle.kind != Kind::Python {
+            let checked = self.load(bundle, &self.registry, None).await?;
+            return Ok(Validated { status: checked.status(), warnings: checked.warnings });
+        }
+        let shared_limits = self.shared_limits().await?;
+        let (version, warnings) = self.validate_python(&bundle.code, &Limits::shared(&shared_limits)).await?;
+        let entry = Entry::unregistered(version, bundle.origin, shared_limits);
+        Ok(Validated { status: SkillStatus::without_statistics(&entry, None), warnings })
+    }
+
+    /// Puts the code and its wheels into the home, so that a version may refer to them.
+    pub(crate) fn store_files(&self, checked: &Checked) -> Result<()> {
+        self.store.blobs.put(&checked.code)?;
+        checked.entry.version.wheels.iter().try_for_each(|wheel| self.store.blobs.put(&self.wheel(wheel)?).map(drop))
+    }
+
+    /// The program of a version that is in the registry. Whatever the cache lacks is rebuilt.
+    pub(crate) async fn program(self: &Arc<Self>, entry: &Entry) -> Result<Program> {
+        let (Version { kind, code, wheels, .. }, core, blob) = (&entry.version, self.clone(), entry.version.code);
+        let read = blocking(move || core.store.blobs.get(&blob));
+        match kind {
+            Kind::Component => self.component(*code, read, &entry.limits()).await,
+            Kind::Python => self.python_program(&read.await?, wheels, &entry.limits()).await,
+        }
+    }
+
+    async fn load_component(self: &Arc<Self>, wasm: &[u8], limits: &Limits) -> Result<(Version, Program, Vec<String>)> {
+        let code = Digest::of(wasm);
+        let program = self.component(code, async { Ok(wasm.to_vec()) }, limits).await?;
+        let json = self.sandbox()?.definition(&program, limits).await.map_err(|error| {
+            let hint = "`definition` must return at once, and call nothing of the host's.";
+            Error::new(Code::InvalidSkill, format!("its definition cannot be read: {}", error.message), hint)
+        })?;
+        let definition = Definition::parse(&json)?;
+        if !definition.dependencies.is_empty() {
+            let hint = "Those are pip packages, for Python skills. A component brings its libraries with it.";
+            return Err(Error::new(Code::InvalidSkill, "its definition lists `dependencies`", hint));
+        }
+        Ok((Version { kind: Kind::Component, code, definition, wheels: Vec::new() }, program, Vec::new()))
+    }
+
+    async fn component(
+        self: &Arc<Self>,
+        code: Digest,
+        wasm: impl Future<Output = Result<Vec<u8>>>,
+        limits: &Limits,
+    ) -> Result<Program> {
+        let core = self.clone();
+        match blocking(move || Ok::<_, Error>(core.sandbox()?.cached(&code))).await? {
+            Some(program) => Ok(program),
+            None => self.sandbox()?.compile(wasm.await?, limits).await,
+        }
+    }
+
+    async fn shared_limits(&self) -> Result<LimitOverrides> {
+        let registry = self.registry.clone();
+        blocking(move || registry.shared_limits()).await
+    }
+}

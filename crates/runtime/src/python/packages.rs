@@ -1,0 +1,135 @@
+//! A Python skill's packages: resolved to wheels, unpacked, and imported once into an image that its calls start from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use skillbox_capabilities::blocking;
+use skillbox_model::{Digest, Error, Limit, Limits, Result, Wheel};
+use skillbox_python::{NativeModules, Requirements, download, guest_digest, unpack};
+use skillbox_sandbox::Interpreter;
+use skillbox_store::{Blobs, disk};
+
+use crate::Core;
+
+/// For this long, the same requirements get the same wheels without asking the index again.
+const RESOLUTION_LIFETIME: Duration = Duration::from_hours(1);
+
+/// An import statement that names something outside the standard library.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Import {
+    module: String,
+    names: Vec<String>,
+    /// The skill is ready for it to fail.
+    is_optional: bool,
+}
+
+impl Core {
+    pub(super) async fn resolve_packages(
+        self: &Arc<Self>,
+        requirements: &Requirements,
+        limits: &Limits,
+    ) -> Result<Vec<Wheel>> {
+        let settings: std::collections::BTreeMap<_, _> =
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PIP_")).collect();
+        let key = Digest::of(format!("{} {requirements:?} {settings:?}", guest_digest()).as_bytes());
+        let path = self.python.cache.join("resolved").join(key.hex());
+        let (core, record) = (self.clone(), path.clone());
+        if let Some(wheels) = blocking(move || Ok::<_, Error>(core.recent_resolution(&record))).await? {
+            return Ok(wheels);
+        }
+        let _progress = self.python.begin("Fetching packages");
+        let files = download(&self.python_tools().await?, requirements, &self.python.cache, limits).await?;
+        let cached = self.cached_wheels();
+        blocking(move || {
+            let keep = |(file, bytes): (String, Vec<u8>)| Ok(Wheel { file, digest: cached.put(&bytes)? });
+            let wheels = files.into_iter().map(keep).collect::<Result<Vec<_>>>()?;
+            disk::write_atomically(&path, &[json!(wheels).to_string().as_bytes()]).map(|()| wheels)
+        })
+        .await
+    }
+
+    fn recent_resolution(&self, record: &std::path::Path) -> Option<Vec<Wheel>> {
+        let age = record.metadata().ok()?.modified().ok()?.elapsed().ok()?;
+        let wheels: Vec<Wheel> = serde_json::from_slice(&std::fs::read(record).ok()?).ok()?;
+        (age < RESOLUTION_LIFETIME && wheels.iter().all(|wheel| self.wheel(wheel).is_ok())).then_some(wheels)
+    }
+
+    /// The home has those of its skills, so that they never need the index again.
+    pub(crate) fn wheel(&self, wheel: &Wheel) -> Result<Vec<u8>> {
+        let in_home = self.store.blobs.get(&wheel.digest);
+        in_home.or_else(|error| self.cached_wheels().get(&wheel.digest).map_err(|_| error.about(&wheel.file)))
+    }
+
+    fn cached_wheels(&self) -> Blobs {
+        Blobs::new(self.python.cache.join("wheels"))
+    }
+
+    pub(super) async fn interpreter(
+        self: &Arc<Self>,
+        wheels: &[Wheel],
+        imports: &[Import],
+        limits: &Limits,
+    ) -> Result<Arc<Interpreter>> {
+        let base = self.python_base().await?;
+        if wheels.is_empty() {
+            return Ok(base.interpreter.clone());
+        }
+        let key = Digest::of(json!([guest_digest(), wheels, imports]).to_string().as_bytes());
+        let _turn = self.python.lock(key.hex()).await?;
+        let (dir, native) = self.unpack_packages(wheels.to_vec()).await?;
+        if let Some(interpreter) = self.python.interpreters.lock().get(&key).and_then(std::sync::Weak::upgrade) {
+            return Ok(interpreter);
+        }
+        let (sandbox, code) = (self.sandbox()?, base.code.clone());
+        let finder = sandbox.clone();
+        let mut image = blocking(move || Ok::<_, Error>(finder.cached_image(&code, &key))).await?;
+        if image.is_none() {
+            let _progress = self.python.begin("Importing packages");
+            let cold = sandbox.interpreter(&base.code, &base.image, Some(dir.clone()))?;
+            let limits = Limits::default()
+                .with(Limit::Memory, limits.get(Limit::Memory))
+                .with(Limit::Timeout, limits.get(Limit::InstallTimeout));
+            let warm = async |imports: &[Import]| {
+                let request = json!({"imports": imports, "native": native}).to_string();
+                sandbox.warm(&cold, &request, &limits).await
+            };
+            // Packages that draw random bytes as they load must load in every call.
+            let memory = match warm(imports).await? {
+                Some(memory) => memory,
+                None => warm(&[]).await?.ok_or_else(|| Error::internal("the Python guest refused its own image"))?,
+            };
+            let (sandbox, code) = (sandbox.clone(), base.code.clone());
+            image = Some(blocking(move || sandbox.keep_image(&code, &key, &memory)).await?);
+        }
+        let interpreter = sandbox.interpreter(&base.code, &image.expect("it was found or made"), Some(dir))?;
+        let mut interpreters = self.python.interpreters.lock();
+        interpreters.retain(|_, interpreter| interpreter.strong_count() > 0);
+        interpreters.insert(key, Arc::downgrade(&interpreter));
+        Ok(interpreter)
+    }
+
+    /// The folder that holds these wheels' files, which skills with the same wheels share.
+    pub(crate) async fn unpack_packages(self: &Arc<Self>, wheels: Vec<Wheel>) -> Result<(PathBuf, NativeModules)> {
+        let core = self.clone();
+        blocking(move || {
+            let key = Digest::of(json!([guest_digest(), wheels]).to_string().as_bytes());
+            let dir = core.python.cache.join("packages").join(key.hex());
+            let read = || serde_json::from_slice(&std::fs::read(dir.join("native.json")).ok()?).ok();
+            if let Some(native) = read().filter(|_| dir.join("files").exists()) {
+                return Ok((dir.join("files"), native));
+            }
+            let draft = disk::draft_dir_beside(&dir)?;
+            let files = wheels.iter().map(|wheel| Ok((wheel.file.clone(), core.wheel(wheel)?)));
+            let native = unpack(files, &draft.path().join("files"))?;
+            fs_err::write(draft.path().join("native.json"), json!(native).to_string()).map_err(Error::storage)?;
+            if read().is_none() || !dir.join("files").exists() {
+                let _ = std::fs::remove_dir_all(&dir);
+            }
+            disk::publish_dir(draft.path(), &dir).map(|()| (dir.join("files"), native))
+        })
+        .await
+    }
+}

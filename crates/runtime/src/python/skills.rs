@@ -1,0 +1,172 @@
+//! From a Python skill's source to its program and its version.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use skillbox_capabilities::blocking;
+use skillbox_model::{Code, Definition, Digest, Error, Kind, Limit, Limits, Result, SkillName, Version, Wheel};
+use skillbox_python::Requirements;
+use skillbox_registry::Registry;
+use skillbox_sandbox::Program;
+
+use super::packages::Import;
+use crate::Core;
+
+/// What the guest reads from the source, before any of it has run.
+#[derive(Deserialize)]
+struct Inspection {
+    /// There is none if it is computed.
+    definition: Option<Value>,
+    dependencies: Value,
+    imports: Vec<Import>,
+    obstacles: Vec<String>,
+    warnings: Vec<String>,
+    #[serde(skip)]
+    bytecode: Vec<u8>,
+}
+
+/// What the guest finds once the module has run. The skill's own code may have written it.
+#[derive(Deserialize)]
+struct Loaded {
+    definition: Value,
+    warnings: Vec<String>,
+}
+
+const MAX_WARNINGS: usize = 20;
+
+impl Core {
+    pub(crate) async fn load_python(
+        self: &Arc<Self>,
+        source: &[u8],
+        registry: &Registry,
+        name: Option<&SkillName>,
+        limits: &Limits,
+    ) -> Result<(Version, Program, Vec<String>)> {
+        let inspection = self.inspect_new(source, limits).await?;
+        let requirements = Requirements::parse(&inspection.dependencies, limits)?;
+        // A fault in the definition should not have to wait for packages.
+        let stated =
+            inspection.definition.as_ref().map(|written| Definition::parse(&written.to_string())).transpose()?;
+        let name = name.or(stated.as_ref().map(|definition| &definition.name));
+        let wheels = self.wheels_for(&requirements, registry, name, limits).await?;
+        let program =
+            Program::python(self.interpreter(&wheels, &inspection.imports, limits).await?, inspection.bytecode);
+
+        let json = self.sandbox()?.definition(&program, limits).await.map_err(|error| match error.code {
+            Code::Timeout | Code::OutOfFuel | Code::OutOfMemory | Code::SkillFailed => {
+                let hint = "The module's top level runs as it is added, and in every call. Do the work in `execute`.";
+                Error::new(Code::InvalidSkill, format!("its module cannot be loaded: {}", error.message), hint)
+            }
+            _ => error,
+        })?;
+        let loaded: Loaded = serde_json::from_str(&json).map_err(|cause| not_json(&cause))?;
+        let definition = Definition::parse(&loaded.definition.to_string())?;
+        if definition.dependencies != requirements.as_slice() {
+            let hint = r#"Write them out inside the dict, like "dependencies": ["requests>=2"]."#;
+            return Err(Error::new(Code::InvalidSkill, "its `dependencies` are known only once it has run", hint));
+        }
+        let mut warnings = [inspection.obstacles, inspection.warnings].concat();
+        let more: Vec<_> =
+            loaded.warnings.into_iter().filter(|warning| !warnings.contains(warning)).take(MAX_WARNINGS).collect();
+        warnings.extend(more);
+        let warnings = warnings
+            .iter()
+            .take(MAX_WARNINGS)
+            .map(|text| skillbox_model::text::excerpt(text, 300).into_owned())
+            .collect();
+        Ok((Version { kind: Kind::Python, code: Digest::of(source), definition, wheels }, program, warnings))
+    }
+
+    /// The version is without its wheels, since none is fetched.
+    pub(crate) async fn validate_python(
+        self: &Arc<Self>,
+        source: &[u8],
+        limits: &Limits,
+    ) -> Result<(Version, Vec<String>)> {
+        let inspection = self.inspect_new(source, limits).await?;
+        Requirements::parse(&inspection.dependencies, limits)?;
+        if !inspection.obstacles.is_empty() {
+            let message = format!("parts of it cannot work in the sandbox:\n  {}", inspection.obstacles.join("\n  "));
+            return Err(Error::new(
+                Code::InvalidSkill,
+                message,
+                "It can still be added, but those lines fail if they run.",
+            ));
+        }
+        let written = inspection.definition.ok_or_else(|| {
+            let hint = "Write it as a literal dict. Or try the file with `skillbox run`, which does run it.";
+            Error::new(Code::InvalidSkill, "its `SKILL_DEFINITION` is computed, so it cannot be checked unrun", hint)
+        })?;
+        let definition = Definition::parse(&written.to_string())?;
+        Ok((
+            Version { kind: Kind::Python, code: Digest::of(source), definition, wheels: Vec::new() },
+            inspection.warnings,
+        ))
+    }
+
+    pub(crate) async fn python_program(
+        self: &Arc<Self>,
+        source: &[u8],
+        wheels: &[Wheel],
+        limits: &Limits,
+    ) -> Result<Program> {
+        let Inspection { imports, bytecode, .. } = self.inspect(source).await?;
+        Ok(Program::python(self.interpreter(wheels, &imports, limits).await?, bytecode))
+    }
+
+    /// A skill keeps its wheels for as long as it lists the same requirements.
+    async fn wheels_for(
+        self: &Arc<Self>,
+        requirements: &Requirements,
+        registry: &Registry,
+        name: Option<&SkillName>,
+        limits: &Limits,
+    ) -> Result<Vec<Wheel>> {
+        if requirements.as_slice().is_empty() {
+            return Ok(Vec::new());
+        }
+        let (core, view, name) = (self.clone(), registry.clone(), name.cloned());
+        let earlier = blocking(move || {
+            let version = name.and_then(|name| view.get(name.as_str()).ok()).map(|(entry, _)| entry.version);
+            Ok::<_, Error>(version.filter(|version| version.wheels.iter().all(|wheel| core.wheel(wheel).is_ok())))
+        });
+        if let Some(earlier) =
+            earlier.await?.filter(|version| version.definition.dependencies == requirements.as_slice())
+        {
+            return Ok(earlier.wheels);
+        }
+        if let Some(allowed) = registry.agent().and(self.settings.python.agent_packages.as_ref()) {
+            requirements.check_among(allowed)?;
+        }
+        self.resolve_packages(requirements, limits).await
+    }
+
+    async fn inspect_new(self: &Arc<Self>, source: &[u8], limits: &Limits) -> Result<Inspection> {
+        if source.len() > limits.size(Limit::SourceSize) {
+            return Err(limits.exceeded(Limit::SourceSize, "its source is larger than"));
+        }
+        self.inspect(source).await
+    }
+
+    async fn inspect(self: &Arc<Self>, source: &[u8]) -> Result<Inspection> {
+        let (base, source) = (self.python_base().await?, str::from_utf8(source).map_err(Error::internal)?);
+        // Only our own code runs, and a syntax tree takes hundreds of times the room of its source.
+        let limits = Limits::default().with(Limit::Memory, 1 << 30);
+        let (report, bytecode) =
+            self.sandbox()?.inspect(&base.interpreter, source, &limits).await.map_err(|error| match error.code {
+                Code::SkillFailed => Error::new(
+                    Code::InvalidSkill,
+                    "its code is nested too deeply to be read",
+                    "Split the longest expression.",
+                ),
+                _ => error,
+            })?;
+        Ok(Inspection { bytecode, ..serde_json::from_str(&report).map_err(|cause| not_json(&cause))? })
+    }
+}
+
+fn not_json(cause: &serde_json::Error) -> Error {
+    let hint = "Keep it to plain text and numbers, nested less than 100 deep.";
+    Error::new(Code::InvalidSkill, format!("its `SKILL_DEFINITION` cannot be read as JSON: {cause}"), hint)
+}
