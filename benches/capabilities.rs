@@ -3,33 +3,21 @@
 #[path = "../tests/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
+mod timing;
 
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::Command;
-use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use support::sshd::Sshd;
 use support::web_server::{WebServer, html};
 use support::{Home, Mcp, Output};
+use timing::time;
 
 const CHUNKS: usize = 100_000;
 const VOCABULARY: f64 = 50_000.0;
-
-/// Prints and returns the median, in milliseconds.
-fn time(label: &str, times: usize, mut work: impl FnMut()) -> f64 {
-    let one = |_| {
-        let began = Instant::now();
-        work();
-        began.elapsed().as_secs_f64() * 1e3
-    };
-    let mut millis: Vec<f64> = (0..times).map(one).collect();
-    millis.sort_by(f64::total_cmp);
-    println!("{label:56}{:>10.2}{:>10.2}", millis[times / 2], millis[times - 1]);
-    millis[times / 2]
-}
 
 fn call(mcp: &mut Mcp, step: &Value, expected: &str) {
     let output = mcp.invoke("relay", &json!({"strict": true, "steps": [step]}));

@@ -15,6 +15,7 @@ mod hosts;
 mod http;
 mod mcp;
 mod permissions;
+mod python;
 mod sandbox;
 mod secrets;
 mod sharing;

@@ -1,44 +1,42 @@
 //! MCP on stdio.
 
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::wat_skill::WatSkill;
-use crate::support::{Home, Mcp, Output, SCRATCH, SKILLBOX, guests, text_of, wait_until};
+use crate::support::{Home, Mcp, Output, SKILLBOX, guests, python, text_of, wait_until};
 
-const BUILT_IN: [&str; 3] = ["invoke_skill", "list_skills", "skill_status"];
-
-/// A Python that has the official MCP SDK, which is installed on first use.
-fn python_with_sdk(home: &Home) -> PathBuf {
-    let environment = Path::new(SCRATCH).join("python");
-    let python = environment.join("bin/python");
-    if !environment.join("bin/pip").exists() {
-        Output::of(home.program("python3").args(["-m", "venv", "--clear"]).arg(&environment)).succeeded();
-    }
-    let requirements = guests::in_repository("tests/clients/requirements.txt");
-    Output::of(home.program(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(requirements)).succeeded();
-    python
-}
+const BUILT_IN: [&str; 9] = [
+    "invoke_skill",
+    "list_skills",
+    "skill_status",
+    "create_skill",
+    "edit_skill",
+    "delete_skill",
+    "enable_skill",
+    "disable_skill",
+    "export_skill",
+];
 
 #[test]
 fn the_official_python_client_works_on_the_current_revision_and_an_older_one() {
-    let python = python_with_sdk(&Home::new());
+    let python = python::with_sdk();
     for (mode, revision) in [("auto", "2026-07-28"), ("legacy", "2025-11-25")] {
         let home = Home::with(&["word_count", "notebook"]);
         let mut client = home.program(&python);
         client.arg(guests::in_repository("tests/clients/official.py")).args([SKILLBOX, mode]);
         let seen: Value = serde_json::from_str(&Output::of(&mut client).succeeded()).unwrap();
+        let tools = |skills: &[&'static str]| [&BUILT_IN, skills].concat();
         let expected = json!({
             "revision": revision,
-            "tools": ["invoke_skill", "list_skills", "skill_status", "notebook", "word_count"],
+            "tools": tools(&["notebook", "word_count"]),
             "through_invoke_skill": "3",
             "under_its_own_name": "2",
             "bad_input_is_error": true,
             "blocks_with_a_file": ["text", "text", "resource"],
-            "tools_after_announcement": ["invoke_skill", "list_skills", "skill_status", "notebook"],
+            "tools_after_announcement": tools(&["notebook"]),
         });
         assert_eq!(seen, expected);
     }
@@ -110,7 +108,7 @@ fn what_a_guest_prints_goes_to_stderr_and_never_into_the_stream() {
     let forged = "{\"jsonrpc\":\"2.0\",\"id\":2,\"result\":{}}\n\u{1b}[2J";
     let result = mcp.call("unruly", &json!({"act": "print", "text": forged, "n": 1}));
     assert_eq!(result["content"], json!([{"type": "text", "text": "printed"}]));
-    assert_eq!(mcp.tool_names().len(), 4);
+    assert_eq!(mcp.tool_names().len(), BUILT_IN.len() + 1);
     assert_eq!(mcp.unclaimed, [] as [Value; 0]);
     wait_until("the log is on stderr", || {
         std::fs::read_to_string(home.path("stderr")).unwrap().contains("[unruly] \\u001b[2J")

@@ -21,7 +21,11 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn start(home: &Home) -> Self {
-        Self::over_pipes(home.command(&["mcp"]).stderr(Stdio::null()))
+        Self::as_agent(home, "default")
+    }
+
+    pub fn as_agent(home: &Home, agent: &str) -> Self {
+        Self::over_pipes(home.command(&["mcp", "--agent", agent]).stderr(Stdio::null()))
     }
 
     pub fn over_pipes(command: &mut Command) -> Self {
@@ -60,6 +64,13 @@ impl Mcp {
 
     pub fn call(&mut self, tool: &str, arguments: &Value) -> Value {
         self.request("tools/call", &json!({"name": tool, "arguments": arguments}))
+    }
+
+    /// The first block of what a tool returns.
+    pub fn text(&mut self, tool: &str, arguments: &Value) -> String {
+        let result = self.call(tool, arguments);
+        assert_eq!(result["isError"], text_of(&result, 0).starts_with("error["), "{result}");
+        text_of(&result, 0).to_owned()
     }
 
     /// The first block of what `invoke_skill` returns: the output, or the error.
@@ -103,7 +114,7 @@ impl Mcp {
         self.stdin = None;
     }
 
-    fn send(&mut self, method: &str, params: &Value) -> u64 {
+    pub fn send(&mut self, method: &str, params: &Value) -> u64 {
         self.last_id += 1;
         self.write(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
         self.last_id
@@ -115,7 +126,7 @@ impl Mcp {
     }
 
     /// Every line that the server writes must be a JSON-RPC message.
-    fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Option<Value> {
+    pub fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Option<Value> {
         loop {
             if let Some(index) = self.unclaimed.iter().position(&is_wanted) {
                 return Some(self.unclaimed.remove(index));

@@ -2,6 +2,7 @@
 
 pub mod guests;
 mod mcp_client;
+pub mod python;
 pub mod sshd;
 pub mod wat_skill;
 pub mod web_server;
@@ -25,6 +26,8 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 pub struct Home {
     dir: tempfile::TempDir,
     pub cache: PathBuf,
+    /// Further variables for the programs that it starts.
+    pub environment: Vec<(&'static str, String)>,
 }
 
 pub struct Output {
@@ -35,7 +38,7 @@ pub struct Output {
 
 impl Home {
     pub fn new() -> Self {
-        Self { dir: tempfile::tempdir().unwrap(), cache: Path::new(SCRATCH).join("cache") }
+        Self { dir: tempfile::tempdir().unwrap(), cache: Path::new(SCRATCH).join("cache"), environment: Vec::new() }
     }
 
     pub fn with_own_cache() -> Self {
@@ -67,7 +70,7 @@ impl Home {
         let mut command = Command::new(program);
         command.current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("SKILLBOX_HOME", self.path("home")).env("SKILLBOX_CACHE", &self.cache);
-        command.env("CARGO_TARGET_DIR", Path::new(SCRATCH).join("guests"));
+        command.env("CARGO_TARGET_DIR", Path::new(SCRATCH).join("guests")).envs(self.environment.clone());
         command
     }
 

@@ -1,6 +1,6 @@
 """Runs `pip download` for the guest and not for the host. It relies on the insides of the pinned pip.
 
-    download.py FOLDER MAX_FILE_BYTES REQUIREMENT...
+download.py FOLDER MAX_FILE_BYTES REQUIREMENT...
 """
 
 import resource

@@ -124,16 +124,16 @@ impl Catalogue {
         core: &Core,
         agent: &AgentName,
         name: &str,
-        fresh: Option<Arc<ReadyCode>>,
+        fresh: Option<&Arc<ReadyCode>>,
     ) -> Result<Arc<ReadySkill>> {
         let (entry, generation) = core.registry.for_agent(agent).get(name)?;
         let (key, active) = ((agent.clone(), name_key(name)), entry.skill.active);
         let known_code = |slots: &HashMap<Key, Slot>| {
-            slots.values().map(|slot| &slot.skill.code).chain(&fresh).find(|code| code.version == active).cloned()
+            slots.values().map(|slot| &slot.skill.code).chain(fresh).find(|code| code.version == active).cloned()
         };
         let known = known_code(&core.catalogue.0.lock());
-        let code = known.map_or_else(|| ReadyCode::new(&entry, None), Ok)?;
-        let mut skill = ReadySkill::new(entry, Some(generation), code);
+        let ready = known.map_or_else(|| ReadyCode::new(&entry, None), Ok)?;
+        let mut skill = ReadySkill::new(entry, Some(generation), ready);
 
         let mut slots = core.catalogue.0.lock();
         // Calls that arrive together must share one program, or each would compile it.

@@ -102,8 +102,8 @@ impl Core {
         let cold = sandbox.interpreter(&code, &sandbox.image(&linked.memory)?, None)?;
         let memory = sandbox.warm(&cold, "{}", &Limits::default()).await?;
         let memory = memory.ok_or_else(|| Error::internal("the Python guest refused its own image"))?;
-        let core = self.clone();
-        blocking(move || core.base_of(code.clone(), sandbox.keep_image(&code, &guest_digest(), &memory)?)).await
+        let this = self.clone();
+        blocking(move || this.base_of(code.clone(), sandbox.keep_image(&code, &guest_digest(), &memory)?)).await
     }
 
     async fn cached_base(self: &Arc<Self>) -> Result<Option<Arc<Base>>> {

@@ -8,6 +8,9 @@ pub(crate) const TABLES_PER_SLOT: u32 = 4;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
 
+/// Python needs this to recurse through C as deeply as it does natively. The host's functions get as much again.
+const GUEST_STACK_BYTES: usize = 2 << 20;
+
 /// Up to this much of a slot is wiped in place between runs, which saves the next one its page faults.
 const KEEP_RESIDENT_BYTES: usize = 2 << 20;
 /// Where the kernel cannot say which pages are dirty, all that is kept has to be wiped.
@@ -45,6 +48,8 @@ fn config() -> Config {
         .consume_fuel(true)
         .operator_cost(prices)
         .epoch_interruption(true)
+        .max_wasm_stack(GUEST_STACK_BYTES)
+        .async_stack_size(2 * GUEST_STACK_BYTES)
         .wasm_memory64(false)
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)

@@ -27,7 +27,9 @@ class Context:
         return f"Command failed (exit {ran['exit_code']}):\n{output}" if ran["exit_code"] else output
 
     async def read_file(self, host: str, path: str, lines: int = 200, start_line: int = 1, raw: bool = False) -> str:
-        return await _text("read_file", {"host": host, "path": path, "lines": lines, "start_line": start_line, "raw": raw})
+        return await _text(
+            "read_file", {"host": host, "path": path, "lines": lines, "start_line": start_line, "raw": raw}
+        )
 
     async def execute_tool(
         self,
@@ -186,7 +188,7 @@ def _content(content_type: list[tuple[str, str]], body: bytes) -> Any:
         return body
     try:
         text = body.decode(charset or "utf-8", "replace" if charset or kind.startswith("text/") else "strict")
-    except (UnicodeDecodeError, LookupError):
+    except UnicodeDecodeError, LookupError:
         return body
     unmarked = text.removeprefix("\ufeff")
     if kind.endswith(("/json", "+json")) and text:

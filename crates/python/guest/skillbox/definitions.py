@@ -23,7 +23,7 @@ _VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}(-[0-9A-Za-z.-]+)?(\+[0-9
 def tidy(definition: object, warnings: list[str]) -> dict[str, Any]:
     if not isinstance(definition, dict):
         raise NO_DEFINITION
-    kept = {}
+    kept: dict[str, Any] = {}
     for key, value in definition.items():
         if value is None or key == "handoff_to_codex":
             continue

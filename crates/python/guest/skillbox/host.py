@@ -36,7 +36,7 @@ async def call_async(name: str, arguments: object = None, data: bytes = b"") -> 
         id, answer = _start(name, arguments, data)
         if answer is None:
             future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-            _waiting[id] = lambda answer: future.done() or future.set_result(answer)
+            _waiting[id] = lambda answer: None if future.done() else future.set_result(answer)
             try:
                 answer = await future
             finally:

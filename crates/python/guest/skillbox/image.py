@@ -24,7 +24,7 @@ _REHEARSAL = "async def execute(inp, context):\n    return str(len(inp['text'].s
 
 _compiled: dict[str, bytes] = {}
 # Generators that the system seeded. Each instance seeds them anew.
-_generators: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])  # type: ignore[attr-defined]
+_generators: weakref.WeakSet[random.Random] = weakref.WeakSet([random._inst])
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
@@ -41,14 +41,14 @@ class _Loader(importlib.machinery.SourceFileLoader):
 def warm(request: str) -> bool:
     """`imports` are the skill's, and `native` maps a package to the native modules that were left out of it.
 
-    Returns false if importing drew random bytes, which every instance would then share.
+    Returns false if importing drew random numbers, which every instance would then share.
     """
     asked = json.loads(request)
-    drawn = 0
+    has_drawn = False
     if os.path.isdir(_PACKAGES):
         sys.path.append(_PACKAGES)
         sys.path_hooks[:] = [importlib.machinery.FileFinder.path_hook((_Loader, [".py"]))]
-        drawn = _import_ahead(asked["imports"], asked["native"])
+        has_drawn = _import_ahead(asked["imports"], asked["native"])
         _compile_ahead()
     # CPython specialises the code that it has run a few times.
     _, program = inspection.inspect(_REHEARSAL, must_be_a_skill=False)
@@ -57,7 +57,7 @@ def warm(request: str) -> bool:
     gc.collect()
     # A collection would otherwise write to every object, and so copy the whole image.
     gc.freeze()
-    return drawn == 0
+    return not has_drawn
 
 
 def wake() -> None:
@@ -65,32 +65,40 @@ def wake() -> None:
         generator.seed(int.from_bytes(os.urandom(32)))
 
 
-def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -> int:
-    drawn, urandom, seed = 0, os.urandom, random.Random.seed
-    is_importing = True
+def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -> bool:
+    """Returns whether the packages drew on a generator that the system seeded, or on the system's own."""
+    has_drawn, is_importing = False, True
+    urandom, seed = os.urandom, random.Random.seed
+    states = {generator: generator.getstate() for generator in _generators}
 
-    def counting(size: int) -> bytes:
-        nonlocal drawn
-        drawn += size
+    def drawing(size: int) -> bytes:
+        nonlocal has_drawn
+        has_drawn = True
         return urandom(size)
 
-    def noting(generator: random.Random, a: Any = None, version: int = 2) -> None:
-        if is_importing:
-            (_generators.add if a is None else _generators.discard)(generator)
+    def seeding(generator: random.Random, a: Any = None, version: int = 2) -> None:
         seed(generator, a, version)
+        if is_importing and a is None:
+            states.setdefault(generator, generator.getstate())
+        elif is_importing:
+            states.pop(generator, None)
 
-    os.urandom = random._urandom = counting  # type: ignore[attr-defined]
-    random.Random.seed = noting  # type: ignore[method-assign,assignment]
+    os.urandom = random._urandom = drawing  # type: ignore[attr-defined]
+    random.Random.seed = seeding  # type: ignore[method-assign,assignment]
     for wanted in imports:
-        try:
-            __import__(wanted["module"], fromlist=wanted["names"])
-        except Exception as error:
-            # Any other failure shows when the skill makes the same import, with its own line.
-            if not wanted["is_optional"]:
-                _refuse_if_native(error, wanted["module"], native)
+        _import(wanted["module"], wanted["names"], {} if wanted["is_optional"] else native)
     os.urandom = random._urandom = urandom  # type: ignore[attr-defined]
     random.Random.seed, is_importing = seed, False  # type: ignore[method-assign]
-    return drawn
+    _generators.update(states)
+    return has_drawn or any(generator.getstate() != state for generator, state in states.items())
+
+
+def _import(module: str, names: list[str], native: dict[str, list[str]]) -> None:
+    try:
+        __import__(module, fromlist=names)
+    except Exception as error:  # noqa: BLE001
+        # Any other failure shows when the skill makes the same import, with its own line.
+        _refuse_if_native(error, module, native)
 
 
 def _refuse_if_native(error: BaseException | None, module: str, native: dict[str, list[str]]) -> None:
@@ -119,5 +127,5 @@ def _compile_ahead() -> None:
             break
         try:
             _compiled[str(file)] = marshal.dumps(compile(file.read_bytes(), file, "exec", dont_inherit=True))
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             continue  # A template, or a file for another Python.

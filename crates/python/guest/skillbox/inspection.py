@@ -23,7 +23,7 @@ def inspect(source: str, must_be_a_skill: bool = True) -> tuple[str, bytes]:
         shown = "".join(traceback.format_exception_only(error)[1:-1])[:500].rstrip()
         message = f"line {error.lineno or 1}: {type(error).__name__}: {error.msg}\n{shown}".rstrip()
         raise Failure("invalid_skill", message, "Correct that line. Skills are Python 3.14.") from None
-    except (MemoryError, RecursionError):
+    except MemoryError, RecursionError:
         raise Failure("invalid_skill", "its code is nested too deeply", "Split the longest expression.") from None
     notes = [f"line {complaint.lineno}: {complaint.message}" for complaint in complaints]
     report: dict[str, Any] = {"imports": list(_imports(tree)), "obstacles": obstacles.find(tree), "warnings": notes}

@@ -48,17 +48,21 @@ def find(tree: ast.Module) -> list[str]:
         if isinstance(node, ast.Import | ast.ImportFrom) and node not in optional:
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
-                name = alias.name if alias.asname or prefix else alias.name.partition(".")[0]
-                meanings[alias.asname or name] = prefix + name
+                bound = alias.name if alias.asname or prefix else alias.name.partition(".")[0]
+                meanings[alias.asname or bound] = prefix + bound
                 imports.append((node.lineno, prefix + alias.name))
 
     attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
     inner = {node.value for node in attributes}
     uses = [(node.lineno, name) for node in attributes if node not in inner and (name := _dotted(node, meanings))]
     # Importing `threading` only for its locks is fine.
-    is_fine = {name.partition(".")[0] for _, name in uses} - {name.partition(".")[0] for _, name in uses if _reason(name)}
+    is_fine = {name.partition(".")[0] for _, name in uses} - {
+        name.partition(".")[0] for _, name in uses if _reason(name)
+    }
     found = {(line, name) for line, name in imports if name not in is_fine} | set(uses)
-    return [f"line {line}: `{name}`: {reason}" for line, name in sorted(found) if (reason := _reason(name))][:_MAX_FOUND]
+    return [f"line {line}: `{name}`: {reason}" for line, name in sorted(found) if (reason := _reason(name))][
+        :_MAX_FOUND
+    ]
 
 
 def guarded(tree: ast.Module) -> set[ast.AST]:
@@ -66,7 +70,10 @@ def guarded(tree: ast.Module) -> set[ast.AST]:
     blocks = [
         node.body
         for node in ast.walk(tree)
-        if (isinstance(node, ast.Try) and any("ImportError" in _text(one) or "NotFound" in _text(one) for one in node.handlers))
+        if (
+            isinstance(node, ast.Try)
+            and any("ImportError" in _text(one) or "NotFound" in _text(one) for one in node.handlers)
+        )
         or (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"))
     ]
     return {statement for block in blocks for statement in block}

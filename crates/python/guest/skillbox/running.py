@@ -54,11 +54,11 @@ def _with_module(program: bytes, use: Callable[[ModuleType], str]) -> str:
     linecache.cache[FILENAME] = (lambda: source,)
     module = sys.modules["skill"] = ModuleType("skill")
     try:
-        exec(code, vars(module))
+        exec(code, vars(module))  # noqa: S102
         return use(module)
     except Failure:
         raise
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001
         raise _failure(error, source) from None
 
 

@@ -1,5 +1,7 @@
 """Loads the standard library while the guest is built. Its files are not there when a skill runs."""
 
+import hashlib
+import hmac
 import importlib
 import io
 import mimetypes
@@ -25,6 +27,7 @@ def load() -> None:
         _import_all(["/python"], "")
     _load_time_zones(Path(__file__).parent.parent / "time-zones")
     mimetypes.init()
+    hashlib.pbkdf2_hmac = _pbkdf2_hmac  # type: ignore[assignment]
     missing.install()
     loop.install()
     sys.path.clear()
@@ -40,9 +43,25 @@ def _import_all(path: list[str], prefix: str) -> None:
         if found.name not in _LEFT_OUT:
             try:
                 module = importlib.import_module(prefix + found.name)
-            except (ImportError, AttributeError):
+            except ImportError, AttributeError:
                 continue  # It is for another system, or needs a C library that this build lacks.
             _import_all(getattr(module, "__path__", []), f"{module.__name__}.")
+
+
+def _pbkdf2_hmac(hash_name: str, password: bytes, salt: bytes, iterations: int, dklen: int | None = None) -> bytes:
+    """RFC 8018's PBKDF2, which CPython otherwise takes from OpenSSL."""
+    size = hashlib.new(hash_name).digest_size
+    length = size if dklen is None else dklen
+    if iterations < 1 or length < 1:
+        raise ValueError("`iterations` and `dklen` must be greater than 0")
+    key = b""
+    while len(key) < length:
+        previous, block = bytes(salt) + (len(key) // size + 1).to_bytes(4), 0
+        for _ in range(iterations):
+            previous = hmac.digest(password, previous, hash_name)
+            block ^= int.from_bytes(previous)
+        key += block.to_bytes(size)
+    return key[:length]
 
 
 def _load_time_zones(folder: Path) -> None:

@@ -106,7 +106,9 @@ def _adapt_httpx(httpx: Any) -> None:
 
     def asking(transport: Any, asked: Any) -> dict[str, Any]:
         timeout = asked.extensions.get("timeout", {}).get("read")
-        return request(asked.method, str(asked.url), asked.headers.multi_items(), timeout) | _one_hop(transport._verifies)
+        return request(asked.method, str(asked.url), asked.headers.multi_items(), timeout) | _one_hop(
+            transport._verifies
+        )
 
     def answering(response: dict[str, Any]) -> Any:
         headers = [(name.encode(), value.encode()) for name, value in head(response).raw_items()]
@@ -127,7 +129,10 @@ def _adapt_httpx(httpx: Any) -> None:
         except HostError as error:
             raise translated(error) from error
 
-    for transport, base in (httpx.HTTPTransport, httpx.BaseTransport), (httpx.AsyncHTTPTransport, httpx.AsyncBaseTransport):
+    for transport, base in (
+        (httpx.HTTPTransport, httpx.BaseTransport),
+        (httpx.AsyncHTTPTransport, httpx.AsyncBaseTransport),
+    ):
         transport.__init__ = start
         # The base classes' own do nothing, which is right where there is no pool of connections.
         for name in {"close", "__enter__", "__exit__", "aclose", "__aenter__", "__aexit__"} & vars(base).keys():

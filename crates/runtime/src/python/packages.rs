@@ -1,6 +1,7 @@
 //! A Python skill's packages: resolved to wheels, unpacked, and imported once into an image that its calls start from.
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::Core;
 const RESOLUTION_LIFETIME: Duration = Duration::from_hours(1);
 
 /// An import statement that names something outside the standard library.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Import {
     module: String,
     names: Vec<String>,
@@ -32,7 +33,7 @@ impl Core {
         requirements: &Requirements,
         limits: &Limits,
     ) -> Result<Vec<Wheel>> {
-        let settings: std::collections::BTreeMap<_, _> =
+        let settings: BTreeMap<_, _> =
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PIP_")).collect();
         let key = Digest::of(format!("{} {requirements:?} {settings:?}", guest_digest()).as_bytes());
         let path = self.python.cache.join("resolved").join(key.hex());
@@ -51,7 +52,7 @@ impl Core {
         .await
     }
 
-    fn recent_resolution(&self, record: &std::path::Path) -> Option<Vec<Wheel>> {
+    fn recent_resolution(&self, record: &Path) -> Option<Vec<Wheel>> {
         let age = record.metadata().ok()?.modified().ok()?.elapsed().ok()?;
         let wheels: Vec<Wheel> = serde_json::from_slice(&std::fs::read(record).ok()?).ok()?;
         (age < RESOLUTION_LIFETIME && wheels.iter().all(|wheel| self.wheel(wheel).is_ok())).then_some(wheels)
@@ -96,8 +97,16 @@ impl Core {
                 let request = json!({"imports": imports, "native": native}).to_string();
                 sandbox.warm(&cold, &request, &limits).await
             };
-            // Packages that draw random bytes as they load must load in every call.
-            let memory = match warm(imports).await? {
+            // One that has lost native code must show that it can do without, whether or not the skill imports it.
+            let top_levels: BTreeSet<_> =
+                native.values().flatten().filter_map(|module| module.split('.').next()).collect();
+            let proofs = top_levels.into_iter().map(|module| Import {
+                module: module.to_owned(),
+                names: Vec::new(),
+                is_optional: false,
+            });
+            // Packages that draw random numbers as they load must load in every call.
+            let memory = match warm(&imports.iter().cloned().chain(proofs).collect::<Vec<_>>()).await? {
                 Some(memory) => memory,
                 None => warm(&[]).await?.ok_or_else(|| Error::internal("the Python guest refused its own image"))?,
             };

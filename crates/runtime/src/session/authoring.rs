@@ -38,7 +38,7 @@ impl Session {
                 core,
                 &agent,
                 name.as_str(),
-                ReadyCode::new(&checked.entry, Some(checked.program)).ok(),
+                ReadyCode::new(&checked.entry, Some(checked.program)).ok().as_ref(),
             );
             Ok(Written { status, effect, warnings: checked.warnings })
         })

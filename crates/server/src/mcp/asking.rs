@@ -101,7 +101,7 @@ impl McpServer {
                     if let Some(error) = outcome.result.as_mut().err().filter(|error| error.hint == denial.hint) {
                         error.hint.clone_from(&told);
                     }
-                    denial.hint = "The user was asked.".to_owned();
+                    denial.hint = String::from("The user was asked.");
                 }
                 told.clone()
             },
