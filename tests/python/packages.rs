@@ -93,7 +93,9 @@ fn packages_that_vanish_from_the_cache_are_unpacked_again_from_the_home() {
     std::fs::remove_file(home.cache.join("python/wheels").join(skillbox_model::Digest::of(&bytes).hex())).unwrap();
     let folders = home.cache.join("python/packages").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let own: Vec<_> = folders.filter(|dir| dir.join(format!("files/{name}.txt")).exists()).collect();
-    for dir in &own { std::fs::remove_dir_all(dir).unwrap(); }
+    for dir in &own {
+        std::fs::remove_dir_all(dir).unwrap();
+    }
     assert_eq!((own.is_empty(), mcp.invoke("s", &json!({}))), (false, "here".to_owned()));
 }
 

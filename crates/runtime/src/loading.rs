@@ -91,7 +91,12 @@ impl Core {
         Ok((Version { kind: Kind::Component, code, definition, wheels: Vec::new() }, program, Vec::new()))
     }
 
-    async fn component(self: &Arc<Self>, digest: Digest, wasm: impl Future<Output = Result<Vec<u8>>>, limits: &Limits) -> Result<Program> {
+    async fn component(
+        self: &Arc<Self>,
+        digest: Digest,
+        wasm: impl Future<Output = Result<Vec<u8>>>,
+        limits: &Limits,
+    ) -> Result<Program> {
         let core = self.clone();
         match blocking(move || Ok::<_, Error>(core.sandbox()?.cached(&digest))).await? {
             Some(program) => Ok(program),
