@@ -20,7 +20,7 @@ from skillbox.errors import Failure
 _PACKAGES = "/packages"
 # Of the source that is not imported ahead, this much is at least compiled ahead.
 _COMPILED_BYTES = 3 << 20
-_REHEARSAL = "async def execute(inp, context):\n    return str(len(inp['text'].split()))"
+_REHEARSAL = "SKILL_DEFINITION = {}\nasync def execute(inp, context):\n    return str(len(inp['text'].split()))"
 
 _compiled: dict[str, bytes] = {}
 # Generators that the system seeded. Each instance seeds them anew.
@@ -51,7 +51,7 @@ def warm(request: str) -> bool:
         has_drawn = _import_ahead(asked["imports"], asked["native"])
         _compile_ahead()
     # CPython specialises the code that it has run a few times.
-    _, program = inspection.inspect(_REHEARSAL, must_be_a_skill=False)
+    _, program = inspection.inspect(_REHEARSAL)
     for _ in range(20):
         running.execute(program, '{"text": "a b"}')
     gc.collect()

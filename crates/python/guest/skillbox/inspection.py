@@ -5,7 +5,7 @@ import marshal
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from skillbox import definitions, obstacles
@@ -13,7 +13,7 @@ from skillbox.errors import Failure
 from skillbox.running import FILENAME
 
 
-def inspect(source: str, must_be_a_skill: bool = True) -> tuple[str, bytes]:
+def inspect(source: str) -> tuple[str, bytes]:
     """A report as JSON, and the compiled program."""
     try:
         with warnings.catch_warnings(record=True, action="always") as complaints:
@@ -26,9 +26,13 @@ def inspect(source: str, must_be_a_skill: bool = True) -> tuple[str, bytes]:
     except MemoryError, RecursionError:
         raise Failure("invalid_skill", "its code is nested too deeply", "Split the longest expression.") from None
     notes = [f"line {complaint.lineno}: {complaint.message}" for complaint in complaints]
-    report: dict[str, Any] = {"imports": list(_imports(tree)), "obstacles": obstacles.find(tree), "warnings": notes}
-    if must_be_a_skill:
-        report |= _definition(tree, notes)
+    imports = list(_imports(tree.body, is_optional=False))
+    report: dict[str, Any] = {
+        "imports": [wanted for node, is_optional in imports for wanted in _of_packages(node, is_optional)],
+        "obstacles": obstacles.find(tree, [node for node, is_optional in imports if not is_optional]),
+        "warnings": notes,
+    }
+    report |= _definition(tree, notes)
     return definitions.as_json(report), program
 
 
@@ -94,15 +98,27 @@ def _check_execute(tree: ast.Module, notes: list[str]) -> None:
         notes.append(f"line {execute.lineno}: `execute` is not async, so it cannot await the context's methods")
 
 
-def _imports(tree: ast.Module) -> Iterator[dict[str, Any]]:
-    """Those from outside the standard library."""
-    guarded = obstacles.guarded(tree)
-    for node in ast.walk(tree):
-        wanted: list[tuple[str, list[str]]] = []
-        if isinstance(node, ast.Import):
-            wanted = [(alias.name, []) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            wanted = [(node.module, [alias.name for alias in node.names])]
-        for module, names in wanted:
-            if module.partition(".")[0] not in sys.stdlib_module_names | {"skillbox"}:
-                yield {"module": module, "names": names, "is_optional": node in guarded}
+def _imports(block: Iterable[ast.AST], is_optional: bool) -> Iterator[tuple[obstacles.Import, bool]]:
+    """Each import statement, and whether the skill is ready for it to fail."""
+    for node in block:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield node, is_optional
+        elif hasattr(node, "body") or hasattr(node, "cases"):
+            caught = [ast.unparse(handler.type) for handler in getattr(node, "handlers", ()) if handler.type]
+            is_guarded = any("ImportError" in name or "ModuleNotFoundError" in name for name in caught)
+            is_unrun = (
+                isinstance(node, ast.If) and getattr(node.test, "id", getattr(node.test, "attr", "")) == "TYPE_CHECKING"
+            )
+            yield from _imports(() if is_unrun else getattr(node, "body", ()), is_optional or is_guarded)
+            for field in "orelse", "handlers", "finalbody", "cases":
+                if inner := getattr(node, field, None):
+                    yield from _imports(inner, is_optional)
+
+
+def _of_packages(node: obstacles.Import, is_optional: bool) -> Iterator[dict[str, Any]]:
+    wanted: list[tuple[str, list[str]]] = [(alias.name, []) for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        wanted = [(node.module, [alias.name for alias in node.names])] if node.module and not node.level else []
+    for module, names in wanted:
+        if (package := module.partition(".")[0]) not in sys.stdlib_module_names and package != "skillbox":
+            yield {"module": module, "names": names, "is_optional": is_optional}

@@ -12,7 +12,10 @@ from skillbox.missing import (
     PROCESS_FUNCTIONS,
 )
 
+type Import = ast.Import | ast.ImportFrom
+
 _MAX_FOUND = 50
+_LEAVES = {ast.Name, ast.Constant, ast.Load}
 
 # Each name stands for all that is beneath it.
 _REASONS = {
@@ -34,25 +37,27 @@ _REASONS = {
     }.items()
     for name in names
 }
+_SUSPECTS = {name.partition(".")[0] for name in _REASONS}
 _HARMLESS = {
     *(f"socket.{name}" for name in ("timeout", "error", "gaierror", "inet_aton", "inet_ntoa", "htons", "ntohs")),
     *(f"threading.{name}" for name in ("Lock", "RLock", "Event", "local", "get_ident", "current_thread")),
 }
 
 
-def find(tree: ast.Module) -> list[str]:
+def find(tree: ast.Module, statements: list[Import]) -> list[str]:
+    """`statements` are the imports that the skill relies on."""
     meanings: dict[str, str] = {}
     imports: list[tuple[int, str]] = []
-    optional = guarded(tree)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom) and node not in optional:
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                bound = alias.name if alias.asname or prefix else alias.name.partition(".")[0]
-                meanings[alias.asname or bound] = prefix + bound
-                imports.append((node.lineno, prefix + alias.name))
+    for node in statements:
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        for alias in node.names:
+            bound = alias.name if alias.asname or prefix else alias.name.partition(".")[0]
+            meanings[alias.asname or bound] = prefix + bound
+            imports.append((node.lineno, prefix + alias.name))
+    if not any(name.partition(".")[0] in _SUSPECTS for _, name in imports):
+        return []
 
-    attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    attributes = _attributes(tree)
     inner = {node.value for node in attributes}
     uses = [(node.lineno, name) for node in attributes if node not in inner and (name := _dotted(node, meanings))]
     # Importing `threading` only for its locks is fine.
@@ -65,22 +70,16 @@ def find(tree: ast.Module) -> list[str]:
     ]
 
 
-def guarded(tree: ast.Module) -> set[ast.AST]:
-    """The imports whose failure the skill expects, and those that only a type checker makes."""
-    blocks = [
-        node.body
-        for node in ast.walk(tree)
-        if (
-            isinstance(node, ast.Try)
-            and any("ImportError" in _text(one) or "NotFound" in _text(one) for one in node.handlers)
-        )
-        or (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"))
-    ]
-    return {statement for block in blocks for statement in block}
-
-
-def _text(handler: ast.ExceptHandler) -> str:
-    return ast.unparse(handler.type) if handler.type else ""
+def _attributes(tree: ast.Module) -> list[ast.Attribute]:
+    """Several times quicker than `ast.walk`."""
+    found, pending = [], list[object](tree.body)
+    for item in pending:
+        if type(item) is list:
+            pending += item
+        elif isinstance(item, ast.AST) and type(item) not in _LEAVES:
+            found += [item] if type(item) is ast.Attribute else []
+            pending += [getattr(item, field) for field in item._fields]
+    return found
 
 
 def _dotted(node: ast.expr, meanings: dict[str, str]) -> str | None:
