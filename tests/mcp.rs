@@ -8,10 +8,13 @@ use serde_json::{Value, json};
 use crate::support::wat_skill::WatSkill;
 use crate::support::{Home, Mcp, Output, SKILLBOX, guests, python, text_of, wait_until};
 
-const BUILT_IN: [&str; 9] = [
+const BUILT_IN: [&str; 12] = [
     "invoke_skill",
+    "list_available_skills",
     "list_skills",
     "skill_status",
+    "read_resource",
+    "run_skill_script",
     "create_skill",
     "edit_skill",
     "delete_skill",

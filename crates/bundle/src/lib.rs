@@ -1,88 +1,250 @@
-//! Turns a source, such as a path, into a skill's files.
+//! Turns a source, such as a path, into skills' files, and a skill's files into an archive.
+
+mod archive;
+mod folder;
+pub mod skill_md;
+mod tree;
 
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use skillbox_model::{Code, Error, Kind, Result, text};
 
+pub use archive::pack;
+
 const MAX_BYTES: u64 = 64 << 20;
+const MAX_FILES: usize = 2000;
+const SOURCES: &str = "Give a `.py` or `.wasm` file, a SKILL.md, a folder of skills, or a `.zip` or `.skill` archive.";
 
 /// A skill's files, read but not yet understood.
 #[derive(Debug)]
 pub struct Bundle {
     pub kind: Kind,
+    /// The component, the Python source or the SKILL.md. Text is in UTF-8, with plain line ends.
     pub code: Vec<u8>,
+    /// The other files, in order of path.
+    pub files: Vec<(String, Vec<u8>)>,
+    /// The name to use if a SKILL.md gives none.
+    pub folder: String,
     /// Where it came from. Adding from the same origin again makes a new version.
     pub origin: String,
+    /// The path that it was found under.
+    pub collection: String,
+    /// What was left out, and why.
+    pub left_out: Vec<String>,
+}
+
+/// A skill that has been found, and not yet read.
+pub struct Source {
+    /// What to call it in a message.
+    pub place: String,
+    path: PathBuf,
+    shape: Shape,
+    collection: String,
+    unpacked: Option<Arc<archive::Unpacked>>,
+}
+
+enum Shape {
+    File,
+    /// The path is that of its SKILL.md.
+    Folder,
+    /// A SKILL.md that was named by itself, so that its folder may be about something else.
+    FolderIfItsOwn,
+    /// A part of a tree that could not be searched.
+    Unreadable(Error),
+}
+
+/// Every skill at a path or beneath it, in order of path. Fails with `not_found` if there is no such path, and with
+/// `invalid_skill` if it holds no skill.
+pub fn find(path: &Path) -> Result<Vec<Source>> {
+    let (metadata, real) = (std::fs::metadata(path).map_err(unreadable)?, path.canonicalize().map_err(unreadable)?);
+    let collection = real.to_string_lossy().into_owned();
+    let is_archive = metadata.is_file() && (has_ending(path, "zip") || has_ending(path, "skill"));
+    let unpacked = is_archive.then(|| archive::unpack(&real).map(Arc::new)).transpose()?;
+    let source = |(found, shape): (PathBuf, Shape)| {
+        let shown = if matches!(shape, Shape::Folder) { found.parent().unwrap_or(&found) } else { &found };
+        let place = unpacked.as_ref().map_or_else(|| shown.to_owned(), |unpacked| unpacked.rename(shown, path));
+        Source {
+            place: place.display().to_string(),
+            path: found,
+            shape,
+            collection: collection.clone(),
+            unpacked: unpacked.clone(),
+        }
+    };
+    if !metadata.is_dir() && !is_archive {
+        return Ok(vec![source((
+            path.into(),
+            if tree::is_skill_md(path) { Shape::FolderIfItsOwn } else { Shape::File },
+        ))]);
+    }
+    let mut found = tree::search(unpacked.as_ref().map_or(path, |unpacked| &unpacked.root))?;
+    // This is how `skillbox new` lays a Python skill out.
+    let python = path.join(real.file_name().unwrap_or_default()).with_added_extension("py");
+    found.extend((found.is_empty() && python.is_file()).then_some((python, Shape::File)));
+    match found.len() {
+        0 if path.join("Cargo.toml").exists() => Err(not_built()),
+        0 => Err(invalid("there is no SKILL.md in it", SOURCES)),
+        _ => Ok(found.into_iter().map(source).collect()),
+    }
+}
+
+impl Source {
+    pub fn read(&self) -> Result<Bundle> {
+        let mut bundle = match &self.shape {
+            Shape::File => read_alone(&self.path)?,
+            Shape::Folder => folder::read(&self.path, false)?,
+            Shape::FolderIfItsOwn => folder::read(&self.path, true)?,
+            Shape::Unreadable(error) => return Err(error.clone()),
+        };
+        if let Some(unpacked) = &self.unpacked {
+            bundle.origin = unpacked.rename(bundle.origin.as_ref(), self.collection.as_ref()).display().to_string();
+        }
+        Ok(Bundle { collection: self.collection.clone(), ..bundle })
+    }
 }
 
 impl Bundle {
-    /// Fails with `not_found` if there is no such file, and with `invalid_skill` if it cannot be one.
-    pub fn read(path: &Path) -> Result<Self> {
-        let unreadable = |cause: std::io::Error| {
-            let code = if cause.kind() == ErrorKind::NotFound { Code::NotFound } else { Code::InvalidSkill };
-            Error::new(code, format!("cannot read it: {cause}"), "Give the path of a skill's `.py` or `.wasm` file.")
-        };
-        let invalid = |problem: &str, hint: &str| Err(Error::new(Code::InvalidSkill, problem, hint));
-
-        let metadata = std::fs::metadata(path).map_err(unreadable)?;
-        // Building runs a project's own scripts outside the sandbox, so it is never done unasked.
-        if path.join("Cargo.toml").exists() || path.extension().is_some_and(|end| end == "rs" || end == "toml") {
-            return invalid(
-                "this is source code, not a built skill",
-                "Run `skillbox build` on the project's folder, then use the `.wasm` file that it prints.",
-            );
-        }
-        let inner = std::fs::canonicalize(path).map(|dir| dir.join(dir.file_name().unwrap_or_default()));
-        if let Some(inner) = inner.ok().map(|inner| inner.with_extension("py")).filter(|inner| inner.is_file()) {
-            return Self::read(&inner);
-        }
-        if !metadata.is_file() {
-            return invalid("this is not a file", "Give the path of a skill's `.py` or `.wasm` file.");
-        }
-        if metadata.len() > MAX_BYTES {
-            return invalid(
-                &format!("the file is larger than the {} MiB that a skill may be", MAX_BYTES >> 20),
-                "Build it in release mode, without debug information.",
-            );
-        }
-        let mut code = Vec::new();
-        std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut code)).map_err(unreadable)?;
-        let origin = std::fs::canonicalize(path).map_err(unreadable)?.to_string_lossy().into_owned();
-        if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("py")) {
-            return Ok(Self { kind: Kind::Component, code, origin });
-        }
-        text::decode(&code).map_or_else(
-            || invalid("it is not UTF-8 text", "Save it as UTF-8."),
-            |source| Ok(Self::python(&source, origin)),
-        )
+    /// Python and Markdown read every kind of line end as one. So must a digest, and whoever reviews a diff.
+    pub fn of_text(kind: Kind, text: &str) -> Self {
+        Self::of(kind, text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into_bytes())
     }
 
-    /// Python reads every kind of line end as one. So must a digest, and whoever reviews a diff.
-    pub fn python(source: &str, origin: String) -> Self {
-        let code = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into_bytes();
-        Self { kind: Kind::Python, code, origin }
+    fn of(kind: Kind, code: Vec<u8>) -> Self {
+        let [folder, origin, collection] = [const { String::new() }; 3];
+        Self { kind, code, files: Vec::new(), folder, origin, collection, left_out: Vec::new() }
     }
+
+    /// Checks files that did not come from a folder against the rules for those that do.
+    pub fn with_files(self, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<Self> {
+        let mut files: Vec<_> = files.into_iter().collect();
+        files.sort();
+        check_paths(files.iter().map(|(path, _)| path.as_str()).chain([skillbox_model::SKILL_MD]))?;
+        check_totals(files.len(), files.iter().map(|(_, bytes)| bytes.len() as u64).sum())?;
+        Ok(Self { files, ..self })
+    }
+}
+
+/// Whether these can be the files of one folder on any system: none leads out of it, and no two clash.
+pub fn check_paths<'a>(paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let mut seen = std::collections::BTreeMap::new();
+    for path in paths {
+        let is_plain = |part: &str| !matches!(part, "" | "." | "..") && part.len() <= 255;
+        if path.len() > 1024 || !path.split('/').all(is_plain) || path.contains(|c| c == '\\' || text::is_control(c)) {
+            let problem = format!("`{}` is not a plain path inside a folder", text::excerpt(path, 100));
+            return Err(invalid(&problem, "Use a name like `references/guide.md`."));
+        }
+        // With its slash, a file sorts just before whatever would be inside it.
+        if let Some(other) = seen.insert(path.to_lowercase() + "/", path) {
+            return Err(invalid(
+                &format!("`{other}` and `{path}` clash"),
+                "Rename one: some systems ignore letter case.",
+            ));
+        }
+    }
+    match seen.iter().zip(seen.iter().skip(1)).find(|((outer, _), (inner, _))| inner.starts_with(*outer)) {
+        Some(((_, outer), (_, inner))) => Err(invalid(&format!("`{outer}` and `{inner}` clash"), "Rename one.")),
+        None => Ok(()),
+    }
+}
+
+fn check_totals(files: usize, bytes: u64) -> Result<()> {
+    if files > MAX_FILES || bytes > MAX_BYTES {
+        let problem =
+            format!("it has more than the {MAX_FILES} files or {} MiB that a skill may have", MAX_BYTES >> 20);
+        return Err(invalid(&problem, "Move what the skill does not need out of its folder."));
+    }
+    Ok(())
+}
+
+fn read_alone(path: &Path) -> Result<Bundle> {
+    // Building runs a project's own scripts outside the sandbox, so it is never done unasked.
+    if has_ending(path, "rs") || has_ending(path, "toml") {
+        return Err(not_built());
+    }
+    let bundle = if has_ending(path, "py") {
+        read_text(Kind::Python, path)?
+    } else if has_ending(path, "md") {
+        read_text(Kind::Instructions, path)?
+    } else {
+        Bundle::of(Kind::Component, read_file(path)?)
+    };
+    let origin = path.canonicalize().map_err(unreadable)?.to_string_lossy().into_owned();
+    Ok(Bundle { origin, folder: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), ..bundle })
+}
+
+fn read_text(kind: Kind, path: &Path) -> Result<Bundle> {
+    let bytes = read_file(path)?;
+    Ok(Bundle::of_text(
+        kind,
+        &text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text", "Save it as UTF-8."))?,
+    ))
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let metadata = std::fs::metadata(path).map_err(unreadable)?;
+    if !metadata.is_file() {
+        return Err(invalid("this is not a file", SOURCES));
+    }
+    if metadata.len() > MAX_BYTES {
+        let problem = format!("the file is larger than the {} MiB that a skill may be", MAX_BYTES >> 20);
+        return Err(invalid(&problem, "If it is a component, build it in release mode, without debug information."));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)).map_err(unreadable)?;
+    Ok(bytes)
+}
+
+fn has_ending(path: &Path, ending: &str) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending))
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
+fn unreadable(cause: std::io::Error) -> Error {
+    let code = if cause.kind() == ErrorKind::NotFound { Code::NotFound } else { Code::InvalidSkill };
+    Error::new(code, format!("cannot read it: {cause}"), SOURCES)
+}
+
+fn not_built() -> Error {
+    let hint = "Run `skillbox build` on the project's folder, then use the `.wasm` file that it prints.";
+    invalid("this is source code, not a built skill", hint)
+}
+
+fn invalid(problem: &str, hint: &str) -> Error {
+    Error::new(Code::InvalidSkill, problem, hint)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn read(path: &Path) -> Result<Bundle> {
+        find(path)?.remove(0).read()
+    }
+
     #[test]
     fn two_spellings_of_a_path_are_one_origin() {
         let dir = tempfile::tempdir().unwrap();
         std::fs::create_dir(dir.path().join("sub")).unwrap();
         std::fs::write(dir.path().join("a.wasm"), b"code").unwrap();
-        let origin = |path| Bundle::read(&dir.path().join(path)).unwrap().origin;
+        let origin = |path| read(&dir.path().join(path)).unwrap().origin;
         assert_eq!(origin("a.wasm"), origin("sub/../a.wasm"));
     }
 
     #[test]
+    fn paths_that_lead_out_or_clash_are_refused() {
+        assert_eq!(check_paths(["a/b", "a.md", "a-b", ".hidden"]), Ok(()));
+        for paths in [&["../a"][..], &["/a"], &["a//b"], &["a\\b"], &["a\nb"], &["a", "A"], &["a", "a.md", "A/b"]] {
+            assert!(check_paths(paths.iter().copied()).is_err(), "{paths:?}");
+        }
+    }
+
+    #[test]
     fn a_device_or_an_oversized_file_is_refused_unread() {
-        assert!(Bundle::read(Path::new("/dev/zero")).unwrap_err().message.contains("not a file"));
+        assert!(read(Path::new("/dev/zero")).unwrap_err().message.contains("not a file"));
         let huge = tempfile::NamedTempFile::new().unwrap();
         huge.as_file().set_len(MAX_BYTES + 1).unwrap();
-        assert!(Bundle::read(huge.path()).unwrap_err().message.contains("64 MiB"));
+        assert!(read(huge.path()).unwrap_err().message.contains("64 MiB"));
     }
 }

@@ -1,6 +1,6 @@
 //! Texts that can be searched. The store holds them; the index is derived, and catches up when used.
 
-mod index;
+pub(crate) mod index;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -3,7 +3,6 @@
 //! The path is checked twice, as it was asked for and as it resolves. Both must lie beneath a folder
 //! that the run holds, and neither may be on the denylist.
 
-mod denylist;
 mod local;
 mod remote;
 mod window;
@@ -15,7 +14,7 @@ use serde::Deserialize;
 use skillbox_model::text::is_control;
 use skillbox_model::{Code, Error, FileRange, LOCALHOST, Permission, Result, Services, check_label, normal_path};
 
-use denylist::Denylist;
+use skillbox_model::Denylist;
 
 use crate::shell::Shells;
 use crate::{Fault, Guard, Reach, Vault, abandonable};
@@ -52,7 +51,7 @@ struct Resolved {
 impl Files {
     pub fn new(settings: &FileSettings, own: &[&Path]) -> Result<Self> {
         let own = own.iter().flat_map(|dir| [Some(dir.to_path_buf()), dir.canonicalize().ok()]).flatten().collect();
-        Ok(Self { denylist: Denylist::new(&settings.deny)?, allow_hard_links: settings.allow_hard_links, own })
+        Ok(Self { denylist: Denylist::for_hosts(&settings.deny)?, allow_hard_links: settings.allow_hard_links, own })
     }
 
     pub async fn read(

@@ -12,6 +12,7 @@ pub mod knowledge;
 mod log;
 mod memory;
 pub mod network;
+mod ranking;
 pub mod replies;
 pub mod schedules;
 mod secrets;
@@ -23,6 +24,7 @@ pub mod web;
 pub use guard::{Fault, Guard, Reach};
 pub use log::Log;
 pub use memory::{Memory, MemoryOwner, Saved};
+pub use ranking::Ranking;
 pub use replies::Replies;
 pub use secrets::Vault;
 

@@ -28,19 +28,20 @@ pub fn check(post: &Post, limits: &Limits) -> Result<()> {
     };
     check_size("the file", file.data.len(), Limit::FileSize, limits)?;
     check_size("the caption", file.caption.len(), Limit::MessageSize, limits)?;
-    // Callers save files under these names, so none may lead elsewhere or hide, as `.bashrc` would.
-    let name = &file.filename;
-    if name.is_empty()
-        || name.len() > MAX_FILENAME_BYTES
-        || name.starts_with('.')
-        || name.contains(|c| matches!(c, '/' | '\\' | '"') || is_control(c))
-    {
+    if !is_plain_name(&file.filename) {
         return Err(Error::invalid_input(
             "the name of the file to send is not a plain name",
             "Use one like `report.csv`: up to 255 bytes, with no folder, leading dot, quote or control character.",
         ));
     }
     Ok(())
+}
+
+/// Callers save files under these names, so none may lead elsewhere or hide, as `.bashrc` would.
+pub fn is_plain_name(name: &str) -> bool {
+    (1..=MAX_FILENAME_BYTES).contains(&name.len())
+        && !name.starts_with('.')
+        && !name.contains(|c| matches!(c, '/' | '\\' | '"') || is_control(c))
 }
 
 fn check_size(what: &str, size: usize, limit: Limit, limits: &Limits) -> Result<()> {

@@ -9,6 +9,7 @@ mod channel;
 mod check;
 mod completions;
 mod config;
+mod diff;
 mod enable;
 mod export;
 mod grant;
@@ -20,21 +21,27 @@ mod list;
 mod mcp;
 mod memory;
 mod new;
+mod prompt;
 mod publish;
 mod remove;
 mod requests;
 mod review;
 mod revoke;
+mod rollback;
 mod run;
+mod scope;
+mod script;
 mod secret;
+mod set;
 mod setup;
 mod status;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use skillbox_model::{Error, Result};
-use skillbox_runtime::{Admin, CancellationToken, Checked, Options, Runtime};
+use skillbox_runtime::{Admin, CancellationToken, Checked, Options, Runtime, Selection, Source, find_skills};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{progress, terminal};
@@ -47,10 +54,12 @@ pub enum Command {
     #[command(alias = "install")]
     Add(add::Add),
     Run(run::Run),
+    Script(script::Script),
     #[command(alias = "ls")]
     List(list::List),
     #[command(aliases = ["show", "info"])]
     Status(status::Status),
+    Prompt(prompt::Prompt),
     /// Let agents call a disabled skill again
     Enable(enable::Enable),
     /// Stop agents from calling a skill, and keep everything about it
@@ -58,6 +67,11 @@ pub enum Command {
     #[command(aliases = ["rm", "uninstall"])]
     Remove(remove::Remove),
     Export(export::Export),
+    Scope(scope::Scope),
+    Set(set::Set),
+    Versions(versions::Versions),
+    Diff(diff::Diff),
+    Rollback(rollback::Rollback),
     Config(config::Config),
     Limits(limits::Limits),
     Grant(grant::Grant),
@@ -86,12 +100,19 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> Result<ExitCode> {
         match self {
-            // These two report failures themselves, along with what did succeed.
+            // These report failures themselves, along with what did succeed.
             Self::Add(command) => return command.run().await,
             Self::Run(command) => return command.run().await,
+            Self::Check(command) => return command.run().await,
+            Self::Script(command) => return command.run().await,
+            Self::Prompt(command) => command.run().await,
+            Self::Scope(command) => command.run(),
+            Self::Set(command) => command.run(),
+            Self::Versions(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Rollback(command) => command.run(),
             Self::New(command) => command.run(),
             Self::Build(command) => command.run().await,
-            Self::Check(command) => command.run().await,
             Self::List(command) => command.run().await,
             Self::Status(command) => command.run().await,
             Self::Enable(command) => command.run(true),
@@ -142,15 +163,47 @@ fn admin() -> Result<Admin> {
     Ok(runtime()?.admin())
 }
 
-async fn check(admin: &Admin, path: &Path) -> Result<Checked> {
-    let checked = progress::showing(&format!("Compiling {}", path.display()), admin.check(path)).await?;
-    warn(path, &checked.warnings);
+/// The skills at a path or beneath it.
+async fn find(path: &Path) -> Result<Vec<Source>> {
+    let (activity, searched) = (format!("Searching {}", path.display()), path.to_owned());
+    let found = progress::showing(&activity, tokio::task::spawn_blocking(move || find_skills(&searched))).await;
+    found.map_err(Error::internal)?.map_err(|error| error.about(path.display()))
+}
+
+async fn check(admin: &Admin, source: Source) -> Result<Checked> {
+    let place = source.place.clone();
+    let checked = progress::showing(&format!("Compiling {place}"), admin.check(source)).await?;
+    warn(&place, &checked.warnings);
     Ok(checked)
 }
 
-fn warn(path: &Path, warnings: &[String]) {
+fn warn(place: &str, warnings: &[String]) {
     for warning in warnings {
-        terminal::note(format!("warning: {}: {warning}", path.display()));
+        terminal::note(format!("warning: {place}: {warning}"));
+    }
+}
+
+/// One skill, or a whole collection.
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Selected {
+    /// The skill's name
+    name: Option<String>,
+    /// All the skills that were added from this folder or archive
+    #[arg(long, value_name = "SOURCE")]
+    from: Option<PathBuf>,
+}
+
+impl Selected {
+    fn apply<T>(&self, change: impl FnOnce(Selection) -> Result<T>) -> Result<T> {
+        // The source may be gone by now.
+        let real = |path: &PathBuf| {
+            path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.clone())
+        };
+        match self.from.as_ref().map(real) {
+            Some(source) => change(Selection::From(&source)),
+            None => change(Selection::Named(self.name.as_deref().unwrap_or_default())),
+        }
     }
 }
 

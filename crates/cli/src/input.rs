@@ -11,6 +11,11 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// The text of a file, or of stdin if the path is `-`.
 pub fn text_of(path: &Path) -> Result<String> {
+    let not_text = || Error::invalid_input("it is not UTF-8 text", "Save it as UTF-8.").about(name_of(path));
+    text::decode(&bytes_of(path)?).map(String::from).ok_or_else(not_text)
+}
+
+pub fn bytes_of(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(MAX_BYTES + 1).read_to_end(&mut bytes);
     let read = if path == "-" {
@@ -26,10 +31,7 @@ pub fn text_of(path: &Path) -> Result<String> {
         Ok(size) if size as u64 > MAX_BYTES => {
             Error::invalid_input(format!("it is larger than {} MiB", MAX_BYTES >> 20), "Split it.")
         }
-        Ok(_) => match text::decode(&bytes) {
-            Some(text) => return Ok(text.into_owned()),
-            None => Error::invalid_input("it is not UTF-8 text", "Save it as UTF-8."),
-        },
+        Ok(_) => return Ok(bytes),
     };
     Err(error.about(name_of(path)))
 }

@@ -55,6 +55,10 @@ pub fn python(name: &SkillName) -> Vec<(String, String)> {
     named(&PYTHON, name).collect()
 }
 
+pub fn instructions(name: &SkillName) -> Vec<(String, String)> {
+    named(&[("SKILL.md", include_str!("../templates/SKILL.md.template"))], name).collect()
+}
+
 fn named(templates: &[(&str, &str)], name: &SkillName) -> impl Iterator<Item = (String, String)> {
     let fill = |text: &str| text.replace("__NAME__", name.as_str());
     templates.iter().map(move |(path, text)| (fill(path), fill(text)))

@@ -66,7 +66,13 @@ pub enum Event {
     Run,
     /// A run is about to reach outside itself.
     Effect,
+    /// An agent read one of a skill's files.
+    Read,
+    Consent,
     Add,
+    Rollback,
+    Scope,
+    Set,
     Publish,
     Enable,
     Disable,

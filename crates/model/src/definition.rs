@@ -1,13 +1,13 @@
 //! What a skill says about itself, and the immutable version that this makes with its code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::text::excerpt;
-use crate::{Code, Digest, Error, Permission, Result, Schema, SkillName};
+use crate::{AgentName, Code, Digest, Error, Permission, Resource, Result, Schema, SkillName};
 
 /// Every agent's prompt carries the definition, so it is kept small.
 const MAX_DEFINITION_BYTES: usize = 128 * 1024;
@@ -17,6 +17,7 @@ const MAX_DEFINITION_BYTES: usize = 128 * 1024;
 pub enum Kind {
     Component,
     Python,
+    Instructions,
 }
 
 impl fmt::Display for Kind {
@@ -52,11 +53,50 @@ pub struct Definition {
     /// A Python skill's pip requirements.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<String>,
+    /// When a model should choose it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub use_when: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requires_user_approval: bool,
+    /// Its place in listings, lowest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<i32>,
+    /// The only agents that see it, until an admin says otherwise. With none, all do.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub agents: BTreeSet<AgentName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub starts_disabled: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invocable: Invocable,
+    /// What to type after its slash command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub argument_hint: Option<String>,
+    /// All of an instruction skill's header, the keys that mean nothing here included.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub header: Map<String, Value>,
+}
+
+/// Who may invoke a skill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invocable {
+    pub by_model: bool,
+    /// With a slash command.
+    pub by_user: bool,
+}
+
+impl Default for Invocable {
+    fn default() -> Self {
+        Self { by_model: true, by_user: true }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Definition {
-    /// Reads and checks the JSON that a guest returned. Any fault is `invalid_skill`.
-    pub fn parse(json: &str) -> Result<Self> {
+    /// Reads and checks one that is given as JSON. Any fault is `invalid_skill`.
+    pub fn parse(json: &str, kind: Kind) -> Result<Self> {
         if json.len() > MAX_DEFINITION_BYTES {
             let problem = format!("it is larger than {} KiB", MAX_DEFINITION_BYTES / 1024);
             return Err(invalid(problem, "Shorten its description and schemas."));
@@ -70,6 +110,10 @@ impl Definition {
 
         let written = definition.name.clone();
         definition.name = SkillName::from_free_text(written.as_str())?;
+        definition.name.check_for(kind)?;
+        definition.agents.iter().try_for_each(|agent| {
+            agent.as_str().parse::<AgentName>().map(drop).map_err(|error| invalid(error.message, &error.hint))
+        })?;
         if definition.name != written {
             definition.label.get_or_insert_with(|| written.as_str().trim().to_owned());
         }
@@ -81,7 +125,10 @@ impl Definition {
                 invalid(format!("`{}` is not a version", excerpt(version, 40)), "Write it like `1.2.0`.")
             })?;
         }
-        definition.input_checker()?;
+        // Instructions take any input, and a tree of thousands need not compile that schema each time.
+        if kind != Kind::Instructions {
+            definition.input_checker()?;
+        }
         definition.config_checker()?;
         Ok(definition)
     }
@@ -114,9 +161,20 @@ pub struct Version {
     pub definition: Definition,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wheels: Vec<Wheel>,
+    /// An instruction skill's other files, by path. Its `code` is its SKILL.md.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<Resource>,
+    /// The folders among those that are skills of their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub nested: BTreeMap<String, SkillName>,
 }
 
 impl Version {
+    /// One with no files but its code.
+    pub fn new(kind: Kind, code: Digest, definition: Definition) -> Self {
+        Self { kind, code, definition, wheels: Vec::new(), resources: Vec::new(), nested: BTreeMap::new() }
+    }
+
     pub fn digest(&self) -> Digest {
         Digest::of(&serde_json::to_vec(self).expect("a version has only string keys"))
     }
@@ -131,7 +189,7 @@ mod tests {
     fn parse_with(key: &str, value: Value) -> Result<Definition> {
         let mut definition = json!({"name": "a", "description": "d", "input_schema": {"type": "object"}});
         definition[key] = value;
-        Definition::parse(&definition.to_string())
+        Definition::parse(&definition.to_string(), Kind::Component)
     }
 
     #[test]
@@ -161,7 +219,7 @@ mod tests {
     fn the_digest_covers_code_and_definition() {
         let digest = |code: &[u8], description: &str| {
             let definition = parse_with("description", json!(description)).unwrap();
-            Version { kind: Kind::Component, code: Digest::of(code), definition, wheels: Vec::new() }.digest()
+            Version::new(Kind::Component, Digest::of(code), definition).digest()
         };
         assert_eq!(digest(b"a", "d"), digest(b"a", "d"));
         assert_ne!(digest(b"a", "d"), digest(b"b", "d"));

@@ -12,6 +12,9 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: String,
+    /// With `approval_required`, the id of the consent that the call waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consent: Option<Box<str>>,
 }
 
 /// What kind of failure an [`Error`] is.
@@ -34,7 +37,7 @@ pub enum Code {
     QuotaExceeded,
     /// A permission is missing, or nothing could allow the call.
     Denied,
-    /// A new version waits for an admin.
+    /// A new version waits for an admin, or a call for its user's consent.
     ApprovalRequired,
     /// A capability needs setting up, or a program that is not installed.
     Unavailable,
@@ -49,7 +52,7 @@ pub enum Code {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), consent: None }
     }
 
     /// A failure of the disk under the home or the cache. `cause` should name the path.

@@ -67,6 +67,7 @@ limits! {
     Schedules: Count, 100, MANY, "schedules of one agent";
     HttpBody: Bytes, 10 * MIB, GIB, "one HTTP body, decompressed";
     CommandOutput: Bytes, MIB, GIB, "a shell command's stdout, and its stderr, after which they are cut";
+    Scratch: Bytes, 64 * MIB, 4 * GIB, "all that a script writes to its scratch folder";
     ToolCalls: Count, 50, MANY, "tool calls in a run";
     HttpRequests: Count, 20, MANY, "HTTP requests in a run";
     ShellCommands: Count, 50, MANY, "shell commands in a run";

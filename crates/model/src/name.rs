@@ -7,12 +7,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::text::excerpt;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Kind, Result};
 
-const MAX_SKILL_NAME: usize = 50;
+const MAX_SKILL_NAME: usize = 64;
+const MAX_EXECUTABLE_NAME: usize = 50;
 const MAX_LABEL: usize = 64;
 
-/// A skill is also a tool, so it cannot take a name that skillbox keeps for its own tools.
+/// An executable skill is also a tool, so it cannot take a name that skillbox keeps for its own tools.
 const RESERVED: [&str; 13] = [
     "create_skill",
     "delete_skill",
@@ -29,7 +30,7 @@ const RESERVED: [&str; 13] = [
     "skill_status",
 ];
 
-/// A valid name for an executable skill.
+/// A valid name for some kind of skill. [`SkillName::check_for`] says whether it suits a given kind.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SkillName(Arc<str>);
 
@@ -40,25 +41,54 @@ impl SkillName {
         Self::checked(&slug.to_ascii_lowercase(), text)
     }
 
+    /// The name that any text stands for: "Größe prüfen (v2)" becomes `grosse-prufen-v2`.
+    pub fn slug_of(text: &str) -> Result<Self> {
+        let mut slug = String::new();
+        for c in deunicode::deunicode(&excerpt(text, 500)).chars().filter(|c| *c != '\'') {
+            if c.is_ascii_alphanumeric() {
+                slug.push(c.to_ascii_lowercase());
+            } else if slug.ends_with(|last: char| last.is_ascii_alphanumeric()) {
+                slug.push(if c == '_' { c } else { '-' });
+            }
+        }
+        slug.truncate(MAX_SKILL_NAME);
+        Self::checked(slug.trim_end_matches(['-', '_']), text)
+    }
+
     fn checked(name: &str, written: &str) -> Result<Self> {
         let problem = if name.len() > MAX_SKILL_NAME {
             "it is too long"
-        } else if !name.starts_with(|c: char| c.is_ascii_lowercase()) {
+        } else if !name.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit()) {
             "it must start with a lower-case letter from a to z"
         } else if !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) {
             "it has a character that is not allowed"
-        } else if RESERVED.contains(&name_key(name).as_str()) {
-            "a built-in tool has that name"
         } else {
             return Ok(Self(name.into()));
         };
-        Err(Error::new(
-            Code::InvalidSkill,
-            format!("`{}` cannot be a skill's name: {problem}", excerpt(written, 70)),
-            format!(
-                "Choose a name like `word_count`: a lower-case letter, then lower-case letters, digits, `-` and `_`, {MAX_SKILL_NAME} at most."
-            ),
-        ))
+        Err(unfit(written, problem))
+    }
+
+    pub fn check_for(&self, kind: Kind) -> Result<()> {
+        let problem = match kind {
+            // The Agent Skills standard forbids these.
+            Kind::Instructions if self.0.split(['-', '_']).any(str::is_empty) => {
+                "it has a `-` or `_` that joins no words"
+            }
+            Kind::Instructions => return Ok(()),
+            _ if self.0.len() > MAX_EXECUTABLE_NAME => "it is too long",
+            _ if !self.0.starts_with(|c: char| c.is_ascii_lowercase()) => {
+                "it must start with a lower-case letter from a to z"
+            }
+            _ if RESERVED.contains(&self.key().as_str()) => "a built-in tool has that name",
+            _ => return Ok(()),
+        };
+        Err(unfit(&self.0, problem))
+    }
+
+    /// `quote_followup` gives "Quote Followup".
+    pub fn title(&self) -> String {
+        let words = self.0.split(['-', '_']).filter(|word| !word.is_empty());
+        words.map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect::<Vec<_>>().join(" ")
     }
 
     pub fn as_str(&self) -> &str {
@@ -68,6 +98,16 @@ impl SkillName {
     pub fn key(&self) -> String {
         name_key(&self.0)
     }
+}
+
+fn unfit(name: &str, problem: &str) -> Error {
+    Error::new(
+        Code::InvalidSkill,
+        format!("`{}` cannot be a skill's name: {problem}", excerpt(name, 70)),
+        format!(
+            "Choose a name like `word_count`: a lower-case letter, then lower-case letters, digits, `-` and `_`, {MAX_EXECUTABLE_NAME} at most."
+        ),
+    )
 }
 
 impl FromStr for SkillName {
@@ -106,7 +146,7 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 }
 
 /// Who is calling. Memory is kept apart by agent, and the audit log names it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AgentName(Arc<str>);
 
 impl AgentName {
@@ -155,14 +195,19 @@ mod tests {
     #[test]
     fn bad_skill_names_are_refused() {
         for name in ["", "9lives", "../up", "a.b", "line\n", "é", "invoke-skill", &"a".repeat(51)] {
-            assert_eq!(SkillName::from_free_text(name).unwrap_err().code, Code::InvalidSkill, "{name:?}");
+            let checked = SkillName::from_free_text(name).and_then(|name| name.check_for(Kind::Python));
+            assert_eq!(checked.unwrap_err().code, Code::InvalidSkill, "{name:?}");
         }
-        assert!("a".repeat(50).parse::<SkillName>().is_ok());
+        assert!("a".repeat(50).parse::<SkillName>().unwrap().check_for(Kind::Python).is_ok());
     }
 
     #[test]
     fn words_become_a_slug() {
         assert_eq!(SkillName::from_free_text("Apply  Discount").unwrap().as_str(), "apply-discount");
+        for (text, slug) in [("Größe prüfen (v2)", "grosse-prufen-v2"), ("3D__print's", "3d_prints"), ("../up", "up")]
+        {
+            assert_eq!(SkillName::slug_of(text).unwrap().as_str(), slug);
+        }
         assert!("Apply Discount".parse::<SkillName>().is_err());
     }
 

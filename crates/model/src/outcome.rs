@@ -23,8 +23,15 @@ pub struct Outcome {
 
 impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
+        Self::of(Err(error))
+    }
+}
+
+impl Outcome {
+    /// One for which no guest ran.
+    pub fn of(result: Result<String>) -> Self {
         Self {
-            result: Err(error),
+            result,
             messages: Vec::new(),
             files: Vec::new(),
             denials: Vec::new(),
@@ -49,7 +56,7 @@ impl Serialize for Outcome {
     }
 }
 
-/// A file for the caller. Its name has no folder and no control character.
+/// A file for the caller. Its name has no control character, and no folder unless a script made it in one.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct PostedFile {
     pub filename: String,
@@ -59,9 +66,9 @@ pub struct PostedFile {
 }
 
 impl PostedFile {
-    /// The media type that the name's extension stands for.
+    /// The media type that its name and its bytes stand for.
     pub fn mimetype(&self) -> &'static str {
-        mime_guess::from_path(&self.filename).first_raw().unwrap_or("application/octet-stream")
+        crate::mimetype_of(&self.filename, &self.data)
     }
 
     pub fn base64(&self) -> String {

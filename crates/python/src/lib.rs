@@ -4,6 +4,7 @@
 mod guest;
 mod link;
 mod requirements;
+mod scripts;
 mod tools;
 mod wheels;
 
@@ -14,6 +15,7 @@ use serde::Deserialize;
 pub use guest::{build_guest, guest_digest};
 pub use link::Linked;
 pub use requirements::Requirements;
+pub use scripts::{STANDARD_LIBRARY, runnable_scripts};
 pub use tools::Tools;
 pub use wheels::{NativeModules, download, unpack};
 

@@ -59,7 +59,7 @@ fn name_in(requirement: &str) -> Option<&str> {
     (is_plain && !is_file(name) && !is_file(versions)).then_some(name)
 }
 
-fn normal_name(name: &str) -> String {
+pub(crate) fn normal_name(name: &str) -> String {
     name.to_ascii_lowercase().replace(['_', '.'], "-")
 }
 

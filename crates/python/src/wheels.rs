@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use skillbox_model::{Code, Error, Limit, Limits, Result};
 use skillbox_store::disk;
 
+use crate::requirements::normal_name;
 use crate::{Requirements, Tools};
 
 const DOWNLOAD: &str = include_str!("../tools/download.py");
@@ -17,7 +18,7 @@ const MAX_FILES: usize = 30_000;
 
 const PURE_INSTEAD: &str = "Use a pure-Python package, or the standard library.";
 
-/// For each package, the native modules that were left out and have no Python twin.
+/// For each package, as a message names it, the native modules that were left out and have no Python twin.
 pub type NativeModules = BTreeMap<String, Vec<String>>;
 
 /// The name and bytes of every wheel that the requirements need, in order of name.
@@ -58,21 +59,50 @@ pub async fn download(
 /// Writes the wheels' files into `dir`, all but native code. Blocks.
 pub fn unpack(wheels: impl IntoIterator<Item = Result<(String, Vec<u8>)>>, dir: &Path) -> Result<NativeModules> {
     let (mut native, mut room) = (NativeModules::new(), Room { bytes: MAX_UNPACKED_BYTES, files: MAX_FILES });
+    let (mut needs, mut lacking) = (BTreeMap::new(), Vec::new());
     for wheel in wheels {
         let (file, bytes) = wheel?;
-        let package = file.split('-').next().unwrap_or_default().replace('_', "-");
-        let about = |error: Error| error.about(format!("the package `{package}`"));
-        let mut missing = unpack_one(&bytes, dir, &mut room).map_err(about)?;
+        let mut parts = file.split('-');
+        let (written, version) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let package = normal_name(written);
+        let mut missing =
+            unpack_one(&bytes, dir, &mut room).map_err(|error| error.about(format!("the package `{package}`")))?;
         missing.retain(|module| !dir.join(module).with_extension("py").exists());
-        let missing: Vec<_> = missing.iter().map(|module| module.to_string_lossy().replace('/', ".")).collect();
+        let metadata = std::fs::read_to_string(dir.join(format!("{written}-{version}.dist-info/METADATA")));
+        needs.insert(package.clone(), required_in(&metadata.unwrap_or_default()));
+        lacking.push((
+            package,
+            missing.iter().map(|module| module.to_string_lossy().replace('/', ".")).collect::<Vec<_>>(),
+        ));
+    }
+    for (package, missing) in lacking.into_iter().filter(|(_, missing)| !missing.is_empty()) {
+        let package = with_its_user(&package, &needs);
         if let Some(module) = missing.iter().find(|module| is_public(module)) {
             let message =
-                format!("the package `{package}` needs native code, which cannot run in the sandbox: `{module}`");
+                format!("the package {package} needs native code, which cannot run in the sandbox: `{module}`");
             return Err(Error::new(Code::InvalidSkill, message, PURE_INSTEAD));
         }
-        native.extend((!missing.is_empty()).then_some((package, missing)));
+        native.insert(package, missing);
     }
     Ok(native)
+}
+
+/// The packages that one needs without any extra.
+fn required_in(metadata: &str) -> Vec<String> {
+    let lines =
+        metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist: ")).filter(|line| !line.contains("extra"));
+    lines.filter_map(|line| line.split([' ', '[', '(', ';', '<', '>', '=', '!', '~']).next()).map(normal_name).collect()
+}
+
+/// The skill's author may never have heard of the package, so this also names the one that brought it in.
+fn with_its_user(package: &str, needs: &BTreeMap<String, Vec<String>>) -> String {
+    let user_of = |used: &&str| {
+        needs.iter().find(|(_, needed)| needed.iter().any(|one| one == used)).map(|(user, _)| user.as_str())
+    };
+    match std::iter::successors(Some(package), user_of).take(needs.len()).last() {
+        Some(user) if user != package => format!("`{package}`, which `{user}` needs,"),
+        _ => format!("`{package}`"),
+    }
 }
 
 /// Such a module is what the package is for. Whether it can do without a private one shows when it is imported.
@@ -108,9 +138,7 @@ fn unpack_one(wheel: &[u8], dir: &Path, room: &mut Room) -> Result<Vec<PathBuf>>
         (room.bytes, room.files) = left.ok_or_else(|| {
             bad(format!("with it, the packages have more than {MAX_FILES} files or {} MiB", MAX_UNPACKED_BYTES >> 20))
         })?;
-        let path = dir.join(path);
-        let write = fs_err::create_dir_all(path.parent().unwrap_or(dir)).and_then(|()| fs_err::write(&path, bytes));
-        write.map_err(Error::storage)?;
+        disk::write_beneath(dir, &path, &bytes)?;
     }
     Ok(native)
 }
@@ -145,7 +173,7 @@ mod tests {
     fn native_helpers_are_left_out_and_a_native_interface_is_refused() {
         let (dir, native) =
             unpacked(&["p/_fast.abi3.so", "p/twin.abi3.so", "p/twin.py", "p.libs/libz.so.1", "p-1.data/purelib/q.py"]);
-        assert_eq!(native.unwrap(), [("some-pkg".to_owned(), vec!["p._fast".to_owned()])].into());
+        assert_eq!(native.unwrap(), [("`some-pkg`".to_owned(), vec!["p._fast".to_owned()])].into());
         assert!(dir.path().join("in/q.py").exists() && !dir.path().join("in/p/_fast.abi3.so").exists());
 
         let message = unpacked(&["p/etree.cpython-314-x86_64-linux-gnu.so"]).1.unwrap_err().message;

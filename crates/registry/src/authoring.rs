@@ -1,9 +1,9 @@
 //! Skills that agents write: whose they are, which edits wait for an admin, and publishing.
 
-use skillbox_model::{Code, Digest, Error, Limit, Limits, Result, SkillName, Version};
+use skillbox_model::{AgentName, Code, Digest, Error, Limit, Limits, Result, SkillName, Version};
 use skillbox_store::{Snapshot, Table};
 
-use crate::{Effect, Entry, Registry, Skill, save, save_offered, shared_limits};
+use crate::{Effect, Entry, Registry, Skill, next_id, save, save_offered, shared_limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
@@ -18,9 +18,33 @@ impl Skill {
             || self.revisions.iter().any(|revision| !revision.grant.permissions.is_empty())
             || self.config.values().any(|setting| setting.write_only)
     }
+
+    /// An agent can edit its own skill between an admin's reading it and trusting it.
+    pub(crate) fn check_unchanged_since_review(&self) -> Result<()> {
+        if self.is_trusted() || self.reviewed.is_none_or(|digest| digest == self.active) {
+            return Ok(());
+        }
+        let address = self.address();
+        let message = format!("`{address}` has been edited since it was reviewed");
+        Err(Error::new(Code::Conflict, message, format!("Read it again with `skillbox review {address}`.")))
+    }
+
+    /// The candidate, if that agent wrote it.
+    pub fn candidate_of(&self, agent: Option<&AgentName>) -> Option<Digest> {
+        self.candidate.filter(|digest| self.revision(*digest).is_some_and(|one| one.author.as_ref() == agent))
+    }
 }
 
 impl Registry {
+    /// Notes that an admin is reading the candidate, or else the active version.
+    pub fn begin_review(&self, name: &str) -> Result<Entry> {
+        let note = |Entry { skill, .. }: &mut Entry| {
+            skill.reviewed = skill.owner.as_ref().map(|_| skill.candidate.unwrap_or(skill.active));
+            Ok(())
+        };
+        Ok(self.edit(name, note)?.0)
+    }
+
     /// Fails as [`Registry::write`] would whatever the code, before time is spent on that.
     pub fn check_writing(&self, name: &SkillName, writing: Writing) -> Result<()> {
         self.store.read_registry(|snapshot, _| self.target(snapshot, name, writing).map(drop))
@@ -31,12 +55,16 @@ impl Registry {
     pub fn write(&self, name: &SkillName, version: &Version, writing: Writing) -> Result<(Entry, Effect)> {
         let agent = self.agent.as_ref().ok_or_else(|| Error::internal("only agents write skills"))?;
         let digest = version.digest();
-        self.store.change_registry(|transaction, generation| {
-            let mut skill = self.target(transaction, name, writing)?.unwrap_or_else(|| Skill {
-                written_by: Some(agent.clone()),
-                owner: Some(agent.clone()),
-                ..Skill::new(generation, name.clone(), format!("the agent {agent}"), digest)
-            });
+        self.store.change_registry(|transaction, _| {
+            name.check_for(version.kind)?;
+            let mut skill = match self.target(transaction, name, writing)? {
+                Some(skill) => skill,
+                None => Skill {
+                    written_by: Some(agent.clone()),
+                    owner: Some(agent.clone()),
+                    ..Skill::new(next_id(transaction)?, name.clone(), format!("the agent {agent}"), version)
+                },
+            };
             let written = &version.definition.name;
             // A skill that was added under another name keeps the one in its code.
             let is_kept =
@@ -48,15 +76,17 @@ impl Registry {
             skill.record(digest, &version.definition, Some(agent));
             transaction.put(Table::Versions, &digest.hex(), version)?;
             if !skill.is_trusted() {
-                (skill.active, skill.candidate) = (digest, None);
-            } else if digest != skill.active {
-                skill.candidate = Some(digest);
-            } else if skill
-                .candidate
-                .and_then(|digest| skill.revision(digest))
-                .is_some_and(|one| one.author == self.agent)
-            {
-                skill.candidate = None;
+                skill.activate(digest, &version.definition, self.author());
+            } else if skill.candidate == skill.candidate_of(Some(agent)) {
+                skill.candidate = (digest != skill.active).then_some(digest);
+            } else if digest != skill.active && skill.candidate != Some(digest) {
+                let hint =
+                    format!("Ask the user. An admin can decide on it with `skillbox review {}`.", skill.address());
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("someone else's edit of `{name}` is still waiting"),
+                    hint,
+                ));
             }
             save_offered(transaction, skill, digest, writing == Writing::Create)
         })
@@ -76,8 +106,12 @@ impl Registry {
                     format!("the active version of `{address}` is {}, which is not that digest", skill.active);
                 return Err(Error::new(Code::Conflict, message, format!("See it with `skillbox review {address}`.")));
             }
+            if reviewed.is_none() {
+                skill.check_unchanged_since_review()?;
+            }
             transaction.delete(Table::Skills, &skill.key())?;
             (skill.owner, skill.name) = (None, rename.unwrap_or(skill.name));
+            skill.name.check_for(crate::version(transaction, skill.active)?.kind)?;
             if transaction.get_text(Table::Skills, &skill.key())?.is_some() {
                 let message = format!("a shared skill is already named `{}`", skill.name);
                 return Err(Error::new(Code::Conflict, message, "Use `--as OTHER` to keep both."));

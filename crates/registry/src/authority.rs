@@ -34,15 +34,15 @@ impl Skill {
 
     /// Grants a recorded version what is given, and makes it active unless it is an upgrade that
     /// still lacks something.
-    pub(crate) fn offer(&mut self, digest: Digest, definition: &Definition, giving: &Giving, is_new: bool) {
+    pub(crate) fn offer(&mut self, digest: Digest, definition: &Definition, giving: &Giving, author: String) {
         let confirmed = self.grant_mut(self.active).confirmed.clone();
         let grant = self.grant_mut(digest);
         if !giving.permissions.is_empty() {
             grant.confirmed = confirmed;
         }
         giving.add_to(grant);
-        if is_new || digest == self.active || self.wanted_by(digest, definition).is_empty() {
-            (self.active, self.candidate) = (digest, None);
+        if digest == self.active || self.wanted_by(digest, definition).is_empty() {
+            self.activate(digest, definition, author);
         } else {
             self.candidate = Some(digest);
         }
@@ -87,6 +87,7 @@ impl Registry {
     /// Grants the active version, and no other.
     pub fn grant(&self, name: &str, giving: &Giving) -> Result<(Entry, Effect)> {
         self.edit(name, |entry| {
+            entry.skill.check_unchanged_since_review()?;
             entry.grant(giving);
             Ok(())
         })

@@ -1,5 +1,7 @@
 //! Which skill a name stands for, and who may see it.
 
+use std::path::Path;
+
 use skillbox_model::text::excerpt;
 use skillbox_model::{Code, Error, Result, name_key, nearest};
 use skillbox_store::{Snapshot, Table};
@@ -11,7 +13,30 @@ pub(crate) fn address_key(address: &str) -> String {
     address.split_once('/').map_or_else(|| name_key(address), |(agent, name)| format!("{agent}/{}", name_key(name)))
 }
 
+/// The skills that a change is for.
+#[derive(Debug, Clone, Copy)]
+pub enum Selection<'a> {
+    Named(&'a str),
+    /// All that were added from this absolute path, or from beneath it.
+    From(&'a Path),
+}
+
 impl Registry {
+    pub(crate) fn select(&self, snapshot: &Snapshot, selection: Selection) -> Result<Vec<Skill>> {
+        let source = match selection {
+            Selection::Named(name) => return Ok(vec![self.find(snapshot, name)?]),
+            Selection::From(source) => source,
+        };
+        let mut skills = self.visible(snapshot)?;
+        skills
+            .retain(|skill| [&skill.origin, &skill.collection].iter().any(|path| Path::new(path).starts_with(source)));
+        if skills.is_empty() {
+            let message = format!("no skill was added from {}", source.display());
+            return Err(Error::new(Code::NotFound, message, "`skillbox status NAME` shows a skill's origin."));
+        }
+        Ok(skills)
+    }
+
     /// An agent's own skill comes before a shared one of the same name.
     pub(crate) fn look_up(&self, snapshot: &Snapshot, name: &str) -> Result<Option<Skill>> {
         let own = self.agent.as_ref().map(|agent| format!("{agent}/{name}"));
@@ -34,6 +59,10 @@ impl Registry {
         let hint = match enabled.clone().find(|skill| Some(skill.name.as_str()) == near) {
             Some(skill) if self.agent.is_some() => format!("Did you mean `{}`?", skill.name),
             Some(skill) => format!("Did you mean `{}`?", skill.address()),
+            None if skills.is_empty() && self.agent.is_some() => {
+                "There are no skills yet. Write one with `create_skill`, or have an admin run `skillbox add`."
+                    .to_owned()
+            }
             None if skills.is_empty() => "There are no skills yet. An admin adds one with `skillbox add`.".to_owned(),
             None => "See which there are with the `list_skills` tool, or `skillbox list`.".to_owned(),
         };
@@ -52,6 +81,9 @@ impl Registry {
     }
 
     fn sees(&self, skill: &Skill) -> bool {
-        self.agent.is_none() || skill.owner.is_none() || skill.owner == self.agent
+        self.agent.as_ref().is_none_or(|agent| match &skill.owner {
+            Some(owner) => owner == agent,
+            None => skill.scope.is_empty() || skill.scope.contains(agent),
+        })
     }
 }

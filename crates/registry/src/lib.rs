@@ -5,7 +5,10 @@
 mod authoring;
 mod authority;
 mod config;
+mod consents;
+mod fields;
 mod finding;
+mod history;
 mod requests;
 mod skill;
 
@@ -18,10 +21,13 @@ use skillbox_store::{Snapshot, Store, Table, Transaction};
 pub use authoring::Writing;
 pub use authority::Giving;
 pub use config::ConfigChange;
+pub use fields::FieldChange;
+pub use finding::Selection;
 pub use requests::{Asked, Request};
-pub use skill::{Entry, Revision, Skill};
+pub use skill::{Activation, Entry, Revision, Skill};
 
 const SERVICES: &str = "services";
+const LAST_ID: &str = "last_skill_id";
 const SHARED_LIMITS: &str = "limits";
 
 /// The registry as an admin sees it, or as one agent does.
@@ -29,6 +35,8 @@ const SHARED_LIMITS: &str = "limits";
 pub struct Registry {
     store: Arc<Store>,
     agent: Option<AgentName>,
+    /// The name under which an admin's changes enter a skill's history.
+    admin: Arc<str>,
 }
 
 /// A version to add. Its code must already be among the store's blobs.
@@ -36,6 +44,7 @@ pub struct Addition {
     pub name: SkillName,
     pub version: Version,
     pub origin: String,
+    pub collection: String,
     pub other_origin: OtherOrigin,
     /// What an admin has agreed to give it; see [`Registry::permissions_wanted`].
     pub giving: Giving,
@@ -64,13 +73,13 @@ pub enum Effect {
 pub type LimitChange = (Limit, Option<u64>);
 
 impl Registry {
-    pub fn new(store: Arc<Store>) -> Self {
-        Self { store, agent: None }
+    pub fn new(store: Arc<Store>, admin: &str) -> Self {
+        Self { store, agent: None, admin: admin.into() }
     }
 
     /// Finds only the skills that this agent may see, and switches or removes only its own.
     pub fn for_agent(&self, agent: &AgentName) -> Self {
-        Self { store: self.store.clone(), agent: Some(agent.clone()) }
+        Self { agent: Some(agent.clone()), ..self.clone() }
     }
 
     pub fn agent(&self) -> Option<&AgentName> {
@@ -83,10 +92,19 @@ impl Registry {
         self.store.read_registry(|snapshot, generation| Ok((entry(snapshot, self.find(snapshot, name)?)?, generation)))
     }
 
-    /// Every skill, by name.
+    /// As [`Registry::get`], without the cost of a suggestion.
+    pub fn get_if_any(&self, name: &str) -> Result<Option<Entry>> {
+        self.store
+            .read_registry(|snapshot, _| self.look_up(snapshot, name)?.map(|skill| entry(snapshot, skill)).transpose())
+    }
+
+    /// Every skill, by sequence and then by name.
     pub fn list(&self) -> Result<Vec<Entry>> {
         self.store.read_registry(|snapshot, _| {
-            self.visible(snapshot)?.into_iter().map(|skill| entry(snapshot, skill)).collect()
+            let entries = self.visible(snapshot)?.into_iter().map(|skill| entry(snapshot, skill));
+            let mut entries = entries.collect::<Result<Vec<_>>>()?;
+            entries.sort_by_cached_key(Entry::sequence);
+            Ok(entries)
         })
     }
 
@@ -103,33 +121,47 @@ impl Registry {
         self.store.read_registry(|snapshot, _| shared_limits(snapshot))
     }
 
-    /// Makes a version the active one of its skill. An existing skill keeps everything else.
-    /// An upgrade that would lack a permission becomes its candidate instead.
-    pub fn add(&self, addition: Addition) -> Result<(Entry, Effect)> {
-        let Addition { name, version, origin, other_origin, giving } = addition;
-        let digest = version.digest();
-        self.store.change_registry(|transaction, generation| {
-            let existing: Option<Skill> = transaction.get(Table::Skills, &name.key())?;
-            let is_new = existing.is_none();
-            let mut skill = existing.unwrap_or_else(|| Skill::new(generation, name, origin.clone(), digest));
-            if skill.origin != origin && other_origin == OtherOrigin::Refuse {
+    /// Makes each version the active one of its skill. An existing skill keeps everything else.
+    /// An upgrade that would lack a permission becomes its candidate instead. One that is refused stops no other.
+    pub fn add_all(&self, additions: Vec<Addition>) -> Result<Vec<Result<(Entry, Effect)>>> {
+        self.store.change_registry(|transaction, _| {
+            let add = |addition| match self.add_one(transaction, addition) {
+                Err(error) if error.code == Code::Storage => Err(error),
+                added => Ok(added),
+            };
+            additions.into_iter().map(add).collect()
+        })
+    }
+
+    /// It refuses before it writes.
+    fn add_one(&self, transaction: &mut Transaction, addition: Addition) -> Result<(Entry, Effect)> {
+        let Addition { name, version, origin, collection, other_origin, giving } = addition;
+        name.check_for(version.kind)?;
+        let (digest, existing) = (version.digest(), transaction.get::<Skill>(Table::Skills, &name.key())?);
+        let is_new = existing.is_none();
+        let mut skill = match existing {
+            Some(skill) if skill.origin != origin && other_origin == OtherOrigin::Refuse => {
                 return Err(Error::new(
                     Code::Conflict,
                     format!("a skill named `{}` was already added from {}", skill.name, skill.origin),
                     "Use `--update` if this is the same skill, or `--as OTHER` to keep both.",
                 ));
             }
-            skill.origin = origin;
-            skill.record(digest, &version.definition, None);
-            transaction.put(Table::Versions, &digest.hex(), &version)?;
-            skill.offer(digest, &version.definition, &giving, is_new);
-            save_offered(transaction, skill, digest, is_new)
-        })
+            Some(skill) => skill,
+            None => Skill::new(next_id(transaction)?, name, origin.clone(), &version),
+        };
+        if is_new || skill.origin != origin {
+            (skill.origin, skill.collection) = (origin, collection);
+        }
+        skill.record(digest, &version.definition, None);
+        transaction.put(Table::Versions, &digest.hex(), &version)?;
+        skill.offer(digest, &version.definition, &giving, self.author());
+        save_offered(transaction, skill, digest, is_new)
     }
 
-    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<(Entry, Effect)> {
-        let mut was_enabled = enabled;
-        let (entry, _) = self.edit(name, |Entry { skill, .. }| {
+    pub fn set_enabled(&self, selection: Selection, enabled: bool) -> Result<Vec<(Entry, Effect)>> {
+        let mut effects = Vec::new();
+        let changed = self.edit_all(selection, |Entry { skill, .. }| {
             self.check_ownership(skill)?;
             if self.agent.is_none() {
                 skill.disabled_by_admin = !enabled;
@@ -137,10 +169,14 @@ impl Registry {
                 let hint = format!("Ask the user. An admin can turn it on with `skillbox enable {}`.", skill.address());
                 return Err(Error::new(Code::Denied, format!("an admin disabled `{}`", skill.name), hint));
             }
-            was_enabled = std::mem::replace(&mut skill.enabled, enabled);
+            effects.push(if std::mem::replace(&mut skill.enabled, enabled) == enabled {
+                Effect::Unchanged
+            } else {
+                Effect::Changed
+            });
             Ok(())
         })?;
-        Ok((entry, if was_enabled == enabled { Effect::Unchanged } else { Effect::Changed }))
+        Ok(changed.into_iter().map(|(entry, _)| entry).zip(effects).collect())
     }
 
     /// Applies all the changes, or fails with `invalid_config` and applies none.
@@ -188,15 +224,18 @@ impl Registry {
         })
     }
 
-    /// Frees the name. The skill is set aside whole, for [`Registry::undo_remove`].
-    pub fn remove(&self, name: &str) -> Result<(Entry, Effect)> {
+    /// Frees the names. Each skill is set aside whole, for [`Registry::undo_remove`].
+    pub fn remove(&self, selection: Selection) -> Result<Vec<(Entry, Effect)>> {
         self.store.change_registry(|transaction, generation| {
-            let skill = self.find(transaction, name)?;
-            self.check_ownership(&skill)?;
-            let key = skill.key();
-            transaction.delete(Table::Skills, &key)?;
-            transaction.put(Table::RemovedSkills, &format!("{key}@{generation:020}"), &skill)?;
-            Ok((entry(transaction, skill)?, Effect::Changed))
+            let mut removed = Vec::new();
+            for skill in self.select(transaction, selection)? {
+                self.check_ownership(&skill)?;
+                let key = skill.key();
+                transaction.delete(Table::Skills, &key)?;
+                transaction.put(Table::RemovedSkills, &format!("{key}@{generation:020}"), &skill)?;
+                removed.push((entry(transaction, skill)?, Effect::Changed));
+            }
+            Ok(removed)
         })
     }
 
@@ -219,13 +258,36 @@ impl Registry {
         })
     }
 
-    fn edit(&self, name: &str, change: impl FnOnce(&mut Entry) -> Result<()>) -> Result<(Entry, Effect)> {
+    fn edit(&self, name: &str, change: impl FnMut(&mut Entry) -> Result<()>) -> Result<(Entry, Effect)> {
+        Ok(self.edit_all(Selection::Named(name), change)?.remove(0))
+    }
+
+    fn edit_all(
+        &self,
+        selection: Selection,
+        mut change: impl FnMut(&mut Entry) -> Result<()>,
+    ) -> Result<Vec<(Entry, Effect)>> {
         self.store.change_registry(|transaction, _| {
-            let mut entry = entry(transaction, self.find(transaction, name)?)?;
-            change(&mut entry)?;
-            save(transaction, entry.skill)
+            let skills = self.select(transaction, selection)?;
+            let edit = |skill| {
+                let mut entry = entry(transaction, skill)?;
+                change(&mut entry)?;
+                save(transaction, entry.skill)
+            };
+            skills.into_iter().map(edit).collect()
         })
     }
+
+    fn author(&self) -> String {
+        self.agent
+            .as_ref()
+            .map_or_else(|| format!("admin {}", self.admin).trim_end().to_owned(), |agent| format!("agent {agent}"))
+    }
+}
+
+fn next_id(transaction: &mut Transaction) -> Result<u64> {
+    let id = transaction.get(Table::Meta, LAST_ID)?.unwrap_or(0) + 1;
+    transaction.put(Table::Meta, LAST_ID, &id).map(|()| id)
 }
 
 fn version(snapshot: &Snapshot, digest: Digest) -> Result<Version> {
@@ -240,8 +302,10 @@ fn entry(snapshot: &Snapshot, skill: Skill) -> Result<Entry> {
 }
 
 fn save(transaction: &mut Transaction, skill: Skill) -> Result<(Entry, Effect)> {
-    transaction.put(Table::Skills, &skill.key(), &skill)?;
-    Ok((entry(transaction, skill)?, effect(transaction)))
+    let (key, json) = (skill.key(), serde_json::to_string(&skill).map_err(Error::internal)?);
+    let is_same = transaction.get_text(Table::Skills, &key)?.is_some_and(|stored| stored == json);
+    transaction.set_text(Table::Skills, &key, Some(&json))?;
+    Ok((entry(transaction, skill)?, if is_same { Effect::Unchanged } else { Effect::Changed }))
 }
 
 /// Saves a skill that has just been offered a version, and says what became of that.

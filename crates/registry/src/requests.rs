@@ -1,4 +1,4 @@
-//! What waits for an admin: permissions that runs were refused, upgrades that lack some, and agents' edits.
+//! What waits for an admin: permissions that runs were refused, upgrades that lack some, agents' edits, and consents.
 
 use std::collections::BTreeSet;
 
@@ -8,11 +8,11 @@ use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Code, Digest, Error, Permission, Result, Version};
 use skillbox_store::{Snapshot, Table};
 
-use crate::{Entry, Giving, Registry, Skill, entry, save};
+use crate::{Entry, Giving, Registry, Skill, consents, entry, save};
 
 /// A guest chooses what it asks for, so it could otherwise fill the inbox.
 const MAX_WAITING_PER_SKILL: usize = 20;
-const ID_DIGITS: usize = 28;
+pub(crate) const ID_DIGITS: usize = 28;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
@@ -25,6 +25,9 @@ pub struct Request {
     /// Whose call was refused, or who wrote the candidate.
     pub agent: Option<AgentName>,
     pub permissions: BTreeSet<Permission>,
+    /// What a consent is for, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub time: Timestamp,
 }
 
@@ -35,6 +38,8 @@ pub enum Asked {
     /// The skill is the agent's own.
     Allowance,
     Upgrade,
+    /// One use of a skill that requires its user's approval.
+    Consent,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,12 +50,21 @@ struct Filed {
 }
 
 impl Request {
-    fn new(asked: Asked, skill: &Skill, digest: Digest, permissions: BTreeSet<Permission>) -> Self {
+    pub(crate) fn new(asked: Asked, skill: &Skill, digest: Digest, permissions: BTreeSet<Permission>) -> Self {
         // The id stands for exactly what is asked, so an approval cannot land on anything else. An agent
         // can choose all of that, so the id is too long for it to find two requests that share one.
         let what = format!("{asked:?} {} {digest} {permissions:?}", skill.id);
         let id = Digest::of(what.as_bytes()).hex()[..ID_DIGITS].to_owned();
-        Self { id, asked, skill: skill.address(), digest, agent: None, permissions, time: Timestamp::now() }
+        Self {
+            id,
+            asked,
+            skill: skill.address(),
+            digest,
+            agent: None,
+            permissions,
+            subject: None,
+            time: Timestamp::now(),
+        }
     }
 
     /// What a refusal of `permission` asks for.
@@ -95,6 +109,7 @@ impl Registry {
         self.store.state.read(|snapshot| {
             for entry in &entries {
                 let waiting = filed(snapshot, &entry.skill)?.into_iter().filter(|filed| !filed.is_denied);
+                requests.extend(consents::waiting(snapshot, &entry.skill)?);
                 // Publishing changes a skill's address.
                 let waiting = waiting.map(|filed| Request { skill: entry.skill.address(), ..filed.request });
                 requests.extend(waiting.filter(|request| request.is_open_in(entry)));
@@ -123,6 +138,9 @@ impl Registry {
     /// `id` is a request's, or a candidate's whole digest.
     pub fn approve(&self, id: &str, confirm_combination: bool) -> Result<(Request, Entry)> {
         let request = self.waiting(id)?;
+        if request.asked == Asked::Consent {
+            return self.answer_consent(&request.skill, &request.id, true);
+        }
         let giving = Giving { permissions: request.permissions.clone(), confirm_combination };
         if let (Asked::Allowance, Some(agent)) = (request.asked, &request.agent) {
             self.allow(agent, &giving)?;
@@ -133,7 +151,8 @@ impl Registry {
             let mut entry = entry(transaction, self.find(transaction, request.skill.as_str())?)?;
             match upgrade(transaction, &entry.skill)? {
                 Some((current, version)) if current.id == request.id => {
-                    entry.skill.offer(request.digest, &version.definition, &giving, false);
+                    let writer = current.agent.map(|agent| format!("agent {agent}, approved by ")).unwrap_or_default();
+                    entry.skill.offer(request.digest, &version.definition, &giving, writer + &self.author());
                 }
                 _ if request.asked == Asked::Grant && request.digest == entry.skill.active => entry.grant(&giving),
                 _ => return Err(not_waiting(id)),
@@ -145,6 +164,9 @@ impl Registry {
 
     pub fn deny(&self, id: &str) -> Result<(Request, Entry)> {
         let request = self.waiting(id)?;
+        if request.asked == Asked::Consent {
+            return self.answer_consent(&request.skill, &request.id, false);
+        }
         let (entry, _) = self.edit(request.skill.as_str(), |entry| {
             entry.skill.candidate.take_if(|candidate| request.asked == Asked::Upgrade && *candidate == request.digest);
             Ok(())
@@ -198,7 +220,7 @@ fn key(skill: &Skill, id: &str) -> String {
     format!("{}/{id}", skill.id)
 }
 
-fn not_waiting(id: &str) -> Error {
+pub(crate) fn not_waiting(id: &str) -> Error {
     Error::new(
         Code::NotFound,
         format!("no request `{}` is waiting", excerpt(id, 80)),

@@ -1,12 +1,13 @@
 //! The registry's record of one skill.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillbox_model::{AgentName, Definition, Digest, Holding, LimitOverrides, Limits, SkillName, Version};
 
 use crate::config::Setting;
+use crate::fields::Fields;
 use crate::finding::address_key;
 
 /// What stays with a skill from version to version.
@@ -17,18 +18,28 @@ pub struct Skill {
     pub id: u64,
     pub name: SkillName,
     pub origin: String,
+    /// The path that it was last added under: its own, or that of a tree or an archive.
+    pub collection: String,
     pub enabled: bool,
     /// Then no agent can enable it.
     pub disabled_by_admin: bool,
     pub active: Digest,
     /// Oldest first.
     pub revisions: Vec<Revision>,
+    /// Each time that a version became the active one, oldest first.
+    pub history: Vec<Activation>,
     /// A newer version that waits for an admin.
     pub candidate: Option<Digest>,
+    /// The version that an admin last read.
+    pub(crate) reviewed: Option<Digest>,
     /// The agent that created it, whose allowance covers the versions that it wrote. Admins' skills have none.
     pub written_by: Option<AgentName>,
     /// The agent whose alone it is, until an admin publishes it.
     pub owner: Option<AgentName>,
+    /// The only agents that see it. With none, all do. Until an admin sets it, it follows the active definition.
+    pub scope: BTreeSet<AgentName>,
+    pub(crate) scope_is_set: bool,
+    pub(crate) fields: Fields,
     pub limits: LimitOverrides,
     pub(crate) config: BTreeMap<String, Setting>,
 }
@@ -46,17 +57,34 @@ pub struct Revision {
     pub grant: Holding,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Activation {
+    pub digest: Digest,
+    pub time: Timestamp,
+    /// Such as "agent helper" or "admin root".
+    pub author: String,
+    /// Whether that version had been active before.
+    pub is_restore: bool,
+}
+
 impl Skill {
-    pub(crate) fn new(id: u64, name: SkillName, origin: String, active: Digest) -> Self {
+    pub(crate) fn new(id: u64, name: SkillName, origin: String, first: &Version) -> Self {
+        let (active, enabled) = (first.digest(), !first.definition.starts_disabled);
         Self {
+            collection: origin.clone(),
+            history: Vec::new(),
+            scope: BTreeSet::new(),
+            scope_is_set: false,
+            fields: Fields::default(),
             id,
             name,
             origin,
-            enabled: true,
+            enabled,
             disabled_by_admin: false,
             active,
             revisions: Vec::new(),
             candidate: None,
+            reviewed: None,
             written_by: None,
             owner: None,
             limits: LimitOverrides::new(),
@@ -93,6 +121,18 @@ impl Skill {
         }
     }
 
+    /// Makes a recorded version the active one, in place of any candidate.
+    pub(crate) fn activate(&mut self, digest: Digest, definition: &Definition, author: String) {
+        (self.active, self.candidate) = (digest, None);
+        if !self.scope_is_set {
+            self.scope.clone_from(&definition.agents);
+        }
+        if self.history.last().is_none_or(|last| last.digest != digest) {
+            let is_restore = self.history.iter().any(|earlier| earlier.digest == digest);
+            self.history.push(Activation { digest, time: Timestamp::now(), author, is_restore });
+        }
+    }
+
     pub fn revision(&self, digest: Digest) -> Option<&Revision> {
         self.revisions.iter().find(|revision| revision.digest == digest)
     }
@@ -118,8 +158,10 @@ impl Entry {
     /// A skill that is in no registry, for trying a file out. Its id is 0, which no other has.
     pub fn unregistered(version: Version, origin: String, shared_limits: LimitOverrides) -> Self {
         let digest = version.digest();
-        let mut skill = Skill::new(0, version.definition.name.clone(), origin, digest);
+        let mut skill = Skill::new(0, version.definition.name.clone(), origin, &version);
+        skill.enabled = true;
         skill.record(digest, &version.definition, None);
+        skill.scope.clone_from(&version.definition.agents);
         Self { skill, version, shared_limits, allowance: Holding::default() }
     }
 

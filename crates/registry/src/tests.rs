@@ -7,17 +7,24 @@ use super::*;
 
 fn registry() -> (Registry, tempfile::TempDir) {
     let home = tempfile::tempdir().unwrap();
-    (Registry::new(Arc::new(Store::open(home.path()).unwrap())), home)
+    (Registry::new(Arc::new(Store::open(home.path()).unwrap()), "root"), home)
+}
+
+impl Registry {
+    fn add(&self, addition: Addition) -> Result<(Entry, Effect)> {
+        self.add_all(vec![addition])?.remove(0)
+    }
 }
 
 fn addition(name: &str, code: &str, config_schema: &Value) -> Addition {
     let definition =
         json!({"name": name, "description": "d", "input_schema": {"type": "object"}, "config_schema": config_schema});
-    let definition = Definition::parse(&definition.to_string()).unwrap();
+    let definition = Definition::parse(&definition.to_string(), Kind::Component).unwrap();
     Addition {
         name: definition.name.clone(),
-        version: Version { kind: Kind::Component, code: Digest::of(code.as_bytes()), definition, wheels: Vec::new() },
+        version: Version::new(Kind::Component, Digest::of(code.as_bytes()), definition),
         origin: "here".to_owned(),
+        collection: "here".to_owned(),
         other_origin: OtherOrigin::Refuse,
         giving: Giving::default(),
     }
@@ -45,7 +52,7 @@ fn a_new_version_keeps_the_skills_state_and_history() {
     let (first, effect) = registry.add(plain("a", "one")).unwrap();
     assert_eq!(effect, Effect::Created);
     assert_eq!(registry.add(plain("a", "one")).unwrap().1, Effect::Unchanged);
-    registry.set_enabled("a", false).unwrap();
+    registry.set_enabled(Selection::Named("a"), false).unwrap();
     set(&registry, &[("k", "1")]).unwrap();
 
     let (second, effect) = registry.add(plain("a", "two")).unwrap();
@@ -71,12 +78,12 @@ fn a_removed_skill_comes_back_whole_and_passes_nothing_on() {
     let (registry, _home) = registry();
     let (old, _) = registry.add(plain("a", "one")).unwrap();
     set(&registry, &[("k", "1")]).unwrap();
-    registry.remove("a").unwrap();
+    registry.remove(Selection::Named("a")).unwrap();
     assert!(registry.list().unwrap().is_empty());
     let (back, _) = registry.undo_remove("a").unwrap();
     assert_eq!((back.skill.id, back.config().masked().len()), (old.skill.id, 1));
 
-    registry.remove("a").unwrap();
+    registry.remove(Selection::Named("a")).unwrap();
     let (new, _) = registry.add(plain("a", "one")).unwrap();
     assert_ne!(new.skill.id, old.skill.id);
     assert!(new.config().masked().is_empty());
@@ -88,7 +95,7 @@ fn only_enabled_skills_are_suggested() {
     let (registry, _home) = registry();
     registry.add(plain("word_count", "one")).unwrap();
     assert!(registry.get("wordcount").err().unwrap().hint.contains("word_count"));
-    registry.set_enabled("word_count", false).unwrap();
+    registry.set_enabled(Selection::Named("word_count"), false).unwrap();
     assert!(!registry.get("wordcount").err().unwrap().hint.contains("word_count"));
 }
 

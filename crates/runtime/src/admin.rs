@@ -3,18 +3,21 @@
 mod audit;
 mod data;
 mod files;
+mod history;
 mod permissions;
 mod review;
 mod services;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use skillbox_model::{AuditRecord, Event, LimitOverrides, Result};
-use skillbox_registry::{ConfigChange, Effect, Entry, LimitChange};
+use skillbox_model::{AgentName, AuditRecord, Event, LimitOverrides, Result};
+use skillbox_registry::{ConfigChange, Effect, Entry, FieldChange, LimitChange, Selection};
 
 pub use audit::AuditFilter;
 pub use data::MemoryOf;
 pub use files::{AddOptions, Trial};
+pub use history::HistoryEntry;
 pub use review::Review;
 pub use services::{ChannelReport, ServiceKind, ServiceReport};
 
@@ -44,12 +47,25 @@ impl Admin {
         Ok(SkillStatus::without_statistics(&self.core.registry.get(name)?.0, None))
     }
 
-    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<(SkillStatus, Effect)> {
-        self.core.set_enabled(&self.core.registry, name, enabled)
+    pub fn set_enabled(&self, selection: Selection, enabled: bool) -> Result<Vec<(SkillStatus, Effect)>> {
+        self.core.set_enabled(&self.core.registry, selection, enabled)
     }
 
-    pub fn remove(&self, name: &str) -> Result<(SkillStatus, Effect)> {
-        self.core.remove(&self.core.registry, name)
+    pub fn remove(&self, selection: Selection) -> Result<Vec<(SkillStatus, Effect)>> {
+        self.core.remove(&self.core.registry, selection)
+    }
+
+    /// Has only these agents see the skills, or with none, all.
+    pub fn set_scope(&self, selection: Selection, agents: &BTreeSet<AgentName>) -> Result<Vec<(SkillStatus, Effect)>> {
+        let names = agents.iter().map(AgentName::as_str).collect::<Vec<_>>().join(" ");
+        let detail = Some(if names.is_empty() { "all agents".to_owned() } else { names });
+        let changes = self.core.registry.set_scope(selection, agents)?;
+        self.core.audited_all(None, Event::Scope, changes.into_iter().map(|change| (detail.clone(), change)))
+    }
+
+    pub fn set_fields(&self, name: &str, changes: &[FieldChange]) -> Result<(SkillStatus, Effect)> {
+        let detail = changes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+        self.audited(Event::Set, Some(detail), self.core.registry.set_fields(name, changes)?)
     }
 
     /// Brings a removed skill back, with its config, memory and statistics.

@@ -40,6 +40,9 @@ pub(crate) struct ReadyCode {
     pub(crate) version: Digest,
     pub(crate) input: Schema,
     program: OnceCell<Program>,
+    /// An instruction skill has these in place of a program.
+    pub(crate) skill_md: OnceCell<String>,
+    pub(crate) scripts: Mutex<HashMap<String, Arc<OnceCell<Program>>>>,
 }
 
 impl ReadySkill {
@@ -80,11 +83,18 @@ impl ReadySkill {
 }
 
 impl ReadyCode {
+    /// Paging through instruction skills must not push compiled programs out.
+    fn is_costly(&self) -> bool {
+        self.program.initialized() || !self.scripts.lock().is_empty() || !self.skill_md.initialized()
+    }
+
     pub(crate) fn new(entry: &Entry, program: Option<Program>) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             version: entry.skill.active,
             input: entry.version.definition.input_checker()?,
             program: OnceCell::new_with(program),
+            skill_md: OnceCell::new(),
+            scripts: Mutex::default(),
         }))
     }
 }
@@ -141,7 +151,10 @@ impl Catalogue {
         let skill = Arc::new(skill);
         slots.insert(key, Slot { last_used: Instant::now(), skill: skill.clone() });
         if slots.len() > CAPACITY {
-            let oldest = slots.iter().min_by_key(|(_, slot)| slot.last_used).map(|(key, _)| key.clone());
+            let oldest = slots
+                .iter()
+                .min_by_key(|(_, slot)| (slot.skill.code.is_costly(), slot.last_used))
+                .map(|(key, _)| key.clone());
             oldest.and_then(|oldest| slots.remove(&oldest));
         }
         Ok(skill)

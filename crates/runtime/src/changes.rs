@@ -1,28 +1,50 @@
 //! What admins and agents both do to skills, each through its own view of the registry, and how changes are audited.
 
-use skillbox_model::{AgentName, AuditRecord, Event, Kind, PostedFile, Result};
-use skillbox_registry::{Effect, Entry, Registry};
+use skillbox_model::{AgentName, AuditRecord, Event, Kind, PostedFile, Resource, Result, SKILL_MD, SkillName, Version};
+use skillbox_registry::{Effect, Entry, Registry, Selection};
 
 use crate::{Core, SkillStatus};
 
+/// What became of one skill.
+pub(crate) type Changed = (SkillStatus, Effect);
+
 impl Core {
-    pub(crate) fn set_enabled(&self, registry: &Registry, name: &str, enabled: bool) -> Result<(SkillStatus, Effect)> {
+    pub(crate) fn set_enabled(&self, registry: &Registry, selection: Selection, enabled: bool) -> Result<Vec<Changed>> {
         let event = if enabled { Event::Enable } else { Event::Disable };
-        self.audited(registry.agent(), event, None, registry.set_enabled(name, enabled)?)
+        self.audited_all(
+            registry.agent(),
+            event,
+            registry.set_enabled(selection, enabled)?.into_iter().map(|change| (None, change)),
+        )
     }
 
-    pub(crate) fn remove(&self, registry: &Registry, name: &str) -> Result<(SkillStatus, Effect)> {
-        self.audited(registry.agent(), Event::Remove, None, registry.remove(name)?)
+    pub(crate) fn remove(&self, registry: &Registry, selection: Selection) -> Result<Vec<Changed>> {
+        self.audited_all(
+            registry.agent(),
+            Event::Remove,
+            registry.remove(selection)?.into_iter().map(|change| (None, change)),
+        )
     }
 
-    pub(crate) fn export(&self, registry: &Registry, name: &str) -> Result<PostedFile> {
-        let (Entry { skill, version, .. }, _) = registry.get(name)?;
-        let ending = match version.kind {
-            Kind::Component => "wasm",
-            Kind::Python => "py",
+    /// A file that adds back to the same version, if `resources` are all of its own.
+    pub(crate) fn export(&self, name: &SkillName, version: &Version, resources: &[Resource]) -> Result<PostedFile> {
+        let code = self.store.blobs.get(&version.code)?;
+        let (ending, data) = match version.kind {
+            Kind::Component => ("wasm", code),
+            Kind::Python => ("py", code),
+            Kind::Instructions => {
+                // The folder may be what named it.
+                let definition = &version.definition;
+                let folder = if definition.header.contains_key("name") { None } else { definition.label.as_deref() };
+                let folder = folder.filter(|label| {
+                    SkillName::slug_of(label).is_ok_and(|slug| slug == definition.name) && !label.contains('/')
+                });
+                let inside = |path: &str| format!("{}/{path}", folder.unwrap_or(definition.name.as_str()));
+                let others = resources.iter().map(|file| Ok((inside(&file.path), self.store.blobs.get(&file.digest)?)));
+                ("zip", skillbox_bundle::pack([Ok((inside(SKILL_MD), code))].into_iter().chain(others))?)
+            }
         };
-        let data = self.store.blobs.get(&version.code)?;
-        Ok(PostedFile { filename: format!("{}.{ending}", skill.name), caption: String::new(), data })
+        Ok(PostedFile { filename: format!("{name}.{ending}"), caption: String::new(), data })
     }
 
     pub(crate) fn audited(
@@ -30,27 +52,42 @@ impl Core {
         agent: Option<&AgentName>,
         event: Event,
         detail: Option<String>,
-        (entry, effect): (Entry, Effect),
-    ) -> Result<(SkillStatus, Effect)> {
-        let record = AuditRecord {
-            skill: Some(entry.skill.address()),
-            skill_id: Some(entry.skill.id),
-            digest: entry.skill.candidate.filter(|_| effect == Effect::Candidate).or(Some(entry.skill.active)),
-            agent: agent.cloned(),
-            detail,
-            ..AuditRecord::now(event)
-        };
-        self.record(&record, effect)?;
-        Ok((SkillStatus::without_statistics(&entry, agent), effect))
+        change: (Entry, Effect),
+    ) -> Result<Changed> {
+        Ok(self.audited_all(agent, event, [(detail, change)])?.remove(0))
+    }
+
+    /// Takes each change with the detail for its record.
+    pub(crate) fn audited_all(
+        &self,
+        agent: Option<&AgentName>,
+        event: Event,
+        changes: impl IntoIterator<Item = (Option<String>, (Entry, Effect))>,
+    ) -> Result<Vec<Changed>> {
+        let (mut records, mut changed) = (Vec::new(), Vec::new());
+        for (detail, (entry, effect)) in changes {
+            records.extend((effect != Effect::Unchanged).then(|| AuditRecord {
+                skill: Some(entry.skill.address()),
+                skill_id: Some(entry.skill.id),
+                digest: entry.skill.candidate.filter(|_| effect == Effect::Candidate).or(Some(entry.skill.active)),
+                agent: agent.cloned(),
+                detail,
+                ..AuditRecord::now(event)
+            }));
+            changed.push((SkillStatus::without_statistics(&entry, agent), effect));
+        }
+        self.record_all(&records).map(|()| changed)
     }
 
     pub(crate) fn record(&self, record: &AuditRecord, effect: Effect) -> Result<()> {
-        if effect == Effect::Unchanged {
-            return Ok(());
-        }
+        self.record_all(if effect == Effect::Unchanged { &[] } else { std::slice::from_ref(record) })
+    }
+
+    fn record_all(&self, records: &[AuditRecord]) -> Result<()> {
         let log = &self.store.audit;
-        log.append(record)
-            .and_then(|()| log.sync())
+        let appended = records.iter().try_for_each(|record| log.append(record));
+        appended
+            .and_then(|()| if records.is_empty() { Ok(()) } else { log.sync() })
             .map_err(|error| error.about("the change was made, but cannot be recorded"))
     }
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use skillbox_capabilities::{Fault, Guard, config, replies, time_words};
 use skillbox_model::{CALLER, Call, Limit, Post, Reply, Result, translate_tool};
-use skillbox_sandbox::Host;
+use skillbox_sandbox::{Host, Stream};
 
 pub(crate) use authority::for_the_record;
 pub(crate) use ledger::Ledger;
@@ -131,7 +131,10 @@ impl Host for Gate {
         }
     }
 
-    fn print(&self, bytes: &[u8]) {
-        self.ledger.lock().log.print(bytes, &self.run.limits);
+    fn print(&self, stream: Stream, bytes: &[u8]) {
+        match &self.run.script {
+            Some(script) if stream == Stream::Stdout => script.stdout.lock().print(bytes, &self.run.limits),
+            _ => self.ledger.lock().log.print(bytes, &self.run.limits),
+        }
     }
 }

@@ -20,8 +20,8 @@ pub fn parse_input(json: &str) -> Result<Value> {
 }
 
 /// The input's JSON, if it is within the size limit and fits the skill's schema.
-pub(crate) async fn validate(skill: &Arc<ReadySkill>, input: Value) -> Result<String> {
-    let json = serde_json::to_string(&input).map_err(Error::internal)?;
+pub(crate) async fn validate(skill: &Arc<ReadySkill>, input: Arc<Value>) -> Result<String> {
+    let json = serde_json::to_string(&*input).map_err(Error::internal)?;
     if json.len() > skill.limits.size(Limit::InputSize) {
         return Err(skill.limits.exceeded(Limit::InputSize, "the input is larger than"));
     }

@@ -19,6 +19,8 @@ mod catalogue;
 mod changes;
 mod gate;
 mod input;
+mod instructions;
+mod listing;
 mod loading;
 mod options;
 mod pipeline;
@@ -26,6 +28,7 @@ mod python;
 mod report;
 mod run;
 mod running;
+mod scripts;
 mod session;
 mod settings;
 mod turns;
@@ -39,19 +42,25 @@ use skillbox_registry::Registry;
 use skillbox_sandbox::Sandbox;
 use skillbox_store::Store;
 
-pub use admin::{AddOptions, Admin, AuditFilter, ChannelReport, MemoryOf, Review, ServiceKind, ServiceReport, Trial};
+pub use admin::{
+    AddOptions, Admin, AuditFilter, ChannelReport, HistoryEntry, MemoryOf, Review, ServiceKind, ServiceReport, Trial,
+};
 pub use input::parse_input;
+pub use instructions::Manifest;
 pub use loading::{Checked, Validated};
 pub use options::Options;
-pub use pipeline::Request;
+pub use pipeline::{Invoker, Request};
 pub use python::Steps;
 pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
-pub use session::{OriginAnswer, OriginQuestion, Session, Written};
+pub use scripts::{Script, ScriptEnding};
+pub use session::{Draft, OriginAnswer, OriginQuestion, PROMPT_CHARS, Session, Slash, Written};
 pub use settings::Settings;
+pub use skillbox_bundle::{Source, find as find_skills};
 pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
 pub use skillbox_registry::{
-    Asked, ConfigChange, Effect, Giving, LimitChange, OtherOrigin, Request as PermissionRequest, Writing,
+    Asked, ConfigChange, Effect, FieldChange, Giving, LimitChange, OtherOrigin, Request as PermissionRequest,
+    Selection, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
 pub use tokio_util::sync::CancellationToken;
@@ -67,6 +76,7 @@ struct Core {
     store: Arc<Store>,
     registry: Registry,
     catalogue: catalogue::Catalogue,
+    listings: listing::Listings,
     python: python::Python,
     turns: turns::Turns,
     running: running::Running,
@@ -84,9 +94,10 @@ impl Runtime {
             world: world::World::new(&store, &options.home),
             python: python::Python::new(&options.cache),
             options,
-            registry: Registry::new(store.clone()),
+            registry: Registry::new(store.clone(), &std::env::var("USER").unwrap_or_default()),
             store,
             catalogue: catalogue::Catalogue::default(),
+            listings: listing::Listings::default(),
             turns: turns::Turns::default(),
             running: running::Running::default(),
             workers: workers::Workers::default(),

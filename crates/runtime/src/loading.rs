@@ -8,14 +8,15 @@ use skillbox_model::{Code, Definition, Digest, Error, Kind, LimitOverrides, Limi
 use skillbox_registry::{Entry, Registry};
 use skillbox_sandbox::Program;
 
-use crate::{Core, SkillStatus};
+use crate::{Core, SkillStatus, instructions};
 
 /// A file that is known to be a valid skill.
 pub struct Checked {
     pub(crate) entry: Entry,
-    pub(crate) program: Program,
-    code: Vec<u8>,
-    /// What was ignored in it, and what in it cannot work.
+    /// Instructions have none.
+    pub(crate) program: Option<Program>,
+    pub(crate) bundle: Bundle,
+    /// What was left out or ignored, and what in it cannot work.
     pub warnings: Vec<String>,
 }
 
@@ -35,18 +36,27 @@ impl Core {
     /// `registry` is that of whoever offers the file, and `name` the skill that it is meant for, if that is known.
     pub(crate) async fn load(
         self: &Arc<Self>,
-        bundle: Bundle,
+        mut bundle: Bundle,
         registry: &Registry,
         name: Option<&SkillName>,
     ) -> Result<Checked> {
-        let Bundle { kind, code, origin } = bundle;
         let shared_limits = self.shared_limits().await?;
         let limits = Limits::shared(&shared_limits);
-        let (version, program, warnings) = match kind {
-            Kind::Component => self.load_component(&code, &limits).await?,
-            Kind::Python => self.load_python(&code, registry, name, &limits).await?,
+        let with_program = |(version, program, warnings)| (version, Some(program), warnings);
+        let (version, program, warnings) = match bundle.kind {
+            Kind::Component => with_program(self.load_component(&bundle.code, &limits).await?),
+            Kind::Python => with_program(self.load_python(&bundle.code, registry, name, &limits).await?),
+            Kind::Instructions => {
+                let version = instructions::load(&mut bundle)?;
+                (version, None, bundle.left_out.iter().map(|what| format!("left out {what}")).collect())
+            }
         };
-        Ok(Checked { entry: Entry::unregistered(version, origin, shared_limits), code, program, warnings })
+        Ok(Checked {
+            entry: Entry::unregistered(version, bundle.origin.clone(), shared_limits),
+            bundle,
+            program,
+            warnings,
+        })
     }
 
     pub(crate) async fn validate(self: &Arc<Self>, bundle: Bundle) -> Result<Validated> {
@@ -60,10 +70,14 @@ impl Core {
         Ok(Validated { status: SkillStatus::without_statistics(&entry, None), warnings })
     }
 
-    /// Puts the code and its wheels into the home, so that a version may refer to them.
-    pub(crate) fn store_files(&self, checked: &Checked) -> Result<()> {
-        self.store.blobs.put(&checked.code)?;
-        checked.entry.version.wheels.iter().try_for_each(|wheel| self.store.blobs.put(&self.wheel(wheel)?).map(drop))
+    /// Puts their files and wheels into the home, so that versions may refer to them.
+    pub(crate) fn store_files<'a>(&self, all: impl IntoIterator<Item = &'a Checked>) -> Result<()> {
+        let mut files = Vec::new();
+        for Checked { bundle, entry, .. } in all {
+            files.extend(bundle.files.iter().map(|(_, bytes)| &bytes[..]).chain([&bundle.code[..]]));
+            self.store_wheels(&entry.version.wheels)?;
+        }
+        self.store.blobs.put_all(&files)
     }
 
     /// The program of a version that is in the registry. Whatever the cache lacks is rebuilt.
@@ -73,6 +87,7 @@ impl Core {
         match kind {
             Kind::Component => self.component(*code, read, &entry.limits()).await,
             Kind::Python => self.python_program(&read.await?, wheels, &entry.limits()).await,
+            Kind::Instructions => Err(Error::internal("instructions are not a program")),
         }
     }
 
@@ -83,12 +98,12 @@ impl Core {
             let hint = "`definition` must return at once, and call nothing of the host's.";
             Error::new(Code::InvalidSkill, format!("its definition cannot be read: {}", error.message), hint)
         })?;
-        let definition = Definition::parse(&json)?;
+        let definition = Definition::parse(&json, Kind::Component)?;
         if !definition.dependencies.is_empty() {
             let hint = "Those are pip packages, for Python skills. A component brings its libraries with it.";
             return Err(Error::new(Code::InvalidSkill, "its definition lists `dependencies`", hint));
         }
-        Ok((Version { kind: Kind::Component, code, definition, wheels: Vec::new() }, program, Vec::new()))
+        Ok((Version::new(Kind::Component, code, definition), program, Vec::new()))
     }
 
     async fn component(

@@ -1,23 +1,25 @@
-//! The one way that a skill is invoked: resolve, authorise, validate, run, record.
+//! The one way that a skill is invoked: resolve, authorise, validate, consent, run, record.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use skillbox_capabilities::blocking;
 use skillbox_model::text::excerpt;
-use skillbox_model::{AgentName, AuditRecord, Code, Denial, Error, Event, Limit, Outcome, Result};
+use skillbox_model::{AgentName, AuditRecord, Code, Denial, Error, Event, Invocable, Kind, Limit, Outcome, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::catalogue::{Catalogue, ReadySkill};
 use crate::gate::for_the_record;
 use crate::run::Run;
 use crate::running::next_run_id;
-use crate::{Core, input};
+use crate::{Core, Script, input, instructions, scripts};
 
 /// What a caller asks of a skill.
 #[derive(Debug, Clone)]
 pub struct Request {
-    pub input: Value,
+    pub input: Arc<Value>,
+    pub by: Invoker,
     /// Replaces the skill's `timeout` limit. Do not let a model choose it.
     pub timeout: Option<Duration>,
     /// Ends the run with `cancelled`. Dropping the invocation's future does too.
@@ -26,14 +28,37 @@ pub struct Request {
     pub channel: Option<String>,
 }
 
+/// Who chose the skill. A skill can be for a model alone, or for a user alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Invoker {
+    Model,
+    /// With a slash command.
+    User,
+    /// An admin, or a client that keeps those two apart itself.
+    Program,
+}
+
+impl Invoker {
+    pub fn may_invoke(self, invocable: Invocable) -> bool {
+        match self {
+            Self::Model => invocable.by_model,
+            Self::User => invocable.by_user,
+            Self::Program => true,
+        }
+    }
+}
+
 impl Request {
-    pub fn new(input: Value) -> Self {
-        Self { input, timeout: None, cancel: None, channel: None }
+    /// One that a model made.
+    pub fn new(input: impl Into<Arc<Value>>) -> Self {
+        Self { input: input.into(), by: Invoker::Model, timeout: None, cancel: None, channel: None }
     }
 }
 
 pub(crate) enum Target {
     Named(String),
+    /// One of that skill's scripts.
+    Script(String, Arc<Script>),
     /// A file that an admin is trying out.
     Unregistered(Arc<ReadySkill>),
 }
@@ -55,31 +80,45 @@ async fn pipeline(
     cancel: CancellationToken,
 ) -> Result<Outcome> {
     let (began, id) = (Instant::now(), next_run_id());
+    let script = if let Target::Script(_, script) = &target { Some(script.clone()) } else { None };
     let (skill, mut record) = resolve(&core, target, began, id, &agent).await;
 
     let steps = async {
         let skill = skill?;
-        authorise(&skill)?;
-        let input = input::validate(&skill, request.input).await?;
-        let config = skill.config.clone()?;
-        let program = tokio::select! {
-            biased;
-            program = skill.program(&core) => program?,
-            () = cancel.cancelled() => return Err(Error::cancelled()),
-        };
+        // A model may run the scripts of a skill that only its user can invoke: the instructions tell it to.
+        authorise(&skill, if script.is_some() { Invoker::Program } else { request.by })?;
         let limits = request.timeout.map_or(skill.limits, |timeout| {
             skill.limits.with(Limit::Timeout, u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX))
         });
+        let config = skill.config.clone()?;
+        let (channel, began) = (request.channel, record.time);
         let run = Run {
             core: core.clone(),
             id,
-            began: record.time,
+            began,
             skill: skill.clone(),
             agent,
             config,
             limits,
-            channel: request.channel,
+            channel,
             cancel,
+            script: None,
+        };
+        // The rarer steps are boxed, so that a component's call does not carry room for them.
+        if let Some(script) = script {
+            return Box::pin(scripts::run(run, script)).await;
+        }
+        let input = input::validate(&skill, request.input.clone()).await?;
+        if skill.entry.requires_approval() {
+            Box::pin(consent(&core, &skill, &run.agent, subject_of(&request.input))).await?;
+        }
+        if skill.entry.version.kind == Kind::Instructions {
+            return Box::pin(instructions::invoke(&core, &skill, &run.agent)).await;
+        }
+        let program = tokio::select! {
+            biased;
+            program = skill.program(&core) => program?,
+            () = run.cancel.cancelled() => return Err(Error::cancelled()),
         };
         Arc::new(run).execute(program, &input).await
     };
@@ -101,15 +140,21 @@ async fn resolve(
     id: u64,
     agent: &AgentName,
 ) -> (Result<Arc<ReadySkill>>, AuditRecord) {
-    let (skill, detail) = match target {
-        Target::Unregistered(skill) => (skill, Some("run from a file".to_owned())),
-        Target::Named(name) => match Catalogue::resolve(core, agent, &name, now).await {
-            Ok(skill) => (skill, None),
-            Err(error) => {
-                let (skill, agent) = (Some(excerpt(&name, 70).into_owned()), Some(agent.clone()));
-                return (Err(error), AuditRecord { skill, agent, ..AuditRecord::now(Event::Run) });
-            }
-        },
+    let (name, detail) = match target {
+        Target::Named(name) => (name, None),
+        Target::Script(name, script) => (name, Some(format!("script {}", excerpt(&script.path, 200)))),
+        Target::Unregistered(skill) => {
+            let record =
+                AuditRecord { detail: Some("run from a file".to_owned()), ..skill.record(Event::Run, id, agent) };
+            return (Ok(skill), record);
+        }
+    };
+    let skill = match Catalogue::resolve(core, agent, &name, now).await {
+        Ok(skill) => skill,
+        Err(error) => {
+            let (skill, agent) = (Some(excerpt(&name, 70).into_owned()), Some(agent.clone()));
+            return (Err(error), AuditRecord { skill, agent, ..AuditRecord::now(Event::Run) });
+        }
     };
     let record = AuditRecord { detail, ..skill.record(Event::Run, id, agent) };
     (Ok(skill), record)
@@ -119,11 +164,48 @@ fn fit_for_the_record(denial: &Denial) -> Denial {
     Denial { message: for_the_record(&denial.message), hint: String::new(), permission: None, ..denial.clone() }
 }
 
-fn authorise(skill: &ReadySkill) -> Result<()> {
-    if skill.entry.skill.enabled {
+/// What a consent to an invocation is for. The order of the input's keys does not matter.
+pub(crate) fn subject_of(input: &Value) -> String {
+    let mut input = input.clone();
+    input.sort_all_objects();
+    if input.as_object().is_some_and(serde_json::Map::is_empty) {
+        "use it".to_owned()
+    } else {
+        format!("use it with {input}")
+    }
+}
+
+/// Uses up the user's consent to `subject`, or files a request for it and fails with `approval_required`.
+pub(crate) async fn consent(
+    core: &Arc<Core>,
+    skill: &Arc<ReadySkill>,
+    agent: &AgentName,
+    subject: String,
+) -> Result<()> {
+    // An admin who tries a file out is its user.
+    if skill.id.is_none() {
         return Ok(());
     }
+    let (core, skill, agent) = (core.clone(), skill.clone(), agent.clone());
+    blocking(move || {
+        let Some(request) = core.registry.use_consent(&skill.entry, &agent, &subject)? else { return Ok(()) };
+        let message = format!("`{}` needs its user's approval each time that it is used", skill.name);
+        let hint = format!("Ask the user to run `skillbox approve {}`, then make the same call again.", request.id);
+        Err(Error { consent: Some(request.id.into()), ..Error::new(Code::ApprovalRequired, message, hint) })
+    })
+    .await
+}
+
+pub(crate) fn authorise(skill: &ReadySkill, by: Invoker) -> Result<()> {
     let name = &skill.name;
+    if skill.entry.skill.enabled {
+        let (who, hint) = match by {
+            _ if by.may_invoke(skill.entry.version.definition.invocable) => return Ok(()),
+            Invoker::Model => ("a model", format!("The user can, with /{name}.")),
+            _ => ("a slash command", "Ask for what you want, and the model can choose it.".to_owned()),
+        };
+        return Err(Error::new(Code::Denied, format!("{who} cannot invoke `{name}`"), hint));
+    }
     let mut hint = format!("An admin can turn it on with `skillbox enable {}`.", skill.address);
     if skill.entry.skill.owner.is_some() && !skill.entry.skill.disabled_by_admin {
         hint.push_str(" So can the agent that owns it, with `enable_skill`.");

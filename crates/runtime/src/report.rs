@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use skillbox_model::{
-    AgentName, Digest, Error, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Result, Statistics, Wheel,
+    AgentName, Digest, Error, Invocable, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Resource,
+    Result, Statistics, Wheel,
 };
 use skillbox_registry::{Effect, Entry, Registry, Revision};
 
@@ -20,9 +21,17 @@ pub struct SkillSummary {
     /// The agent whose alone it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<AgentName>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label: Option<String>,
+    pub label: String,
     pub description: String,
+    pub use_when: Option<String>,
+    pub requires_user_approval: bool,
+    pub sequence: i32,
+    /// The only agents that see it, or none if all do. Only admins are told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agents: Option<BTreeSet<AgentName>>,
+    pub invocable: Invocable,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub argument_hint: Option<String>,
     pub kind: Kind,
     pub version: String,
     pub enabled: bool,
@@ -38,7 +47,13 @@ impl SkillSummary {
         Self {
             name: if agent.is_some() { entry.skill.name.to_string() } else { entry.skill.address() },
             owner: entry.skill.owner.clone(),
-            label: definition.label.clone(),
+            label: entry.label(),
+            use_when: entry.use_when().map(String::from),
+            requires_user_approval: entry.requires_approval(),
+            sequence: entry.sequence(),
+            agents: agent.is_none().then(|| entry.skill.scope.clone()),
+            invocable: definition.invocable,
+            argument_hint: definition.argument_hint.clone(),
             description: definition.description.clone(),
             kind: entry.version.kind,
             version: entry.revision().version.clone(),
@@ -65,6 +80,11 @@ pub struct SkillStatus {
     /// The packages that it lists, and the files that they were locked to.
     pub dependencies: Vec<String>,
     pub wheels: Vec<Wheel>,
+    /// An instruction skill's whole header, and its other files. Only admins get these.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub header: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<Resource>,
     pub config_schema: Option<Value>,
     pub config: Map<String, Value>,
     /// Why the skill cannot run with its config, if it cannot.
@@ -111,6 +131,8 @@ impl SkillStatus {
             versions: entry.skill.revisions.clone(),
             dependencies: definition.dependencies.clone(),
             wheels: entry.version.wheels.clone(),
+            header: agent.map_or_else(|| definition.header.clone(), |_| Map::new()),
+            resources: agent.map_or_else(|| entry.version.resources.clone(), |_| Vec::new()),
             config_schema: definition.config_schema.clone(),
             config: entry.config().masked(),
             config_error: entry.checked_config().err(),

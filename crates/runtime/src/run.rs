@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Core;
 use crate::catalogue::ReadySkill;
 use crate::gate::{Gate, Ledger, RunMemory};
+use crate::scripts::ScriptRun;
 use crate::turns::Turn;
 
 const MAX_ERROR_CHARS: usize = 4000;
@@ -37,6 +38,7 @@ pub(crate) struct Run {
     /// Where its replies go, if not to the caller.
     pub(crate) channel: Option<String>,
     pub(crate) cancel: CancellationToken,
+    pub(crate) script: Option<Box<ScriptRun>>,
 }
 
 impl Run {
@@ -103,7 +105,8 @@ impl Run {
     ) -> Result<(Outcome, RunMemory)> {
         let draft = Memory::new(self.skill.id.map(|_| self.core.store.clone()), self.memory_owner());
         let gate = Arc::new(Gate::new(self.clone(), RunMemory { draft, turn, is_outdated: false, has_effects: false }));
-        let job = Job { input, host: gate.clone(), limits: &self.limits, deadline, fuel_spent };
+        let script = self.script.as_ref().map(|script| &script.folders);
+        let job = Job { script, input, host: gate.clone(), limits: &self.limits, deadline, fuel_spent };
         let finished = self.core.sandbox()?.execute(program, job, self.cancel.cancelled()).await;
         let (ledger, memory) = Arc::into_inner(gate).expect("the instance is gone, and with it its host").close();
         Ok((self.outcome(finished, ledger), memory))

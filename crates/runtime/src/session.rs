@@ -1,20 +1,26 @@
 //! What one agent can do.
 
 mod authoring;
+mod consents;
+mod discovery;
 mod origins;
+mod slash;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skillbox_capabilities::{blocking, history};
-use skillbox_model::{AgentName, Outcome, Result, name_key};
+use skillbox_model::{AgentName, Outcome, PostedFile, Result, parse_uri};
 use skillbox_registry::Registry;
 
-pub use authoring::Written;
+pub use authoring::{Draft, Written};
+pub use discovery::PROMPT_CHARS;
 pub use origins::{OriginAnswer, OriginQuestion};
+pub use slash::Slash;
 
+use crate::catalogue::{Catalogue, ReadySkill};
 use crate::pipeline::{self, Request, Target};
-use crate::{Core, Message, Owner, SkillStatus, SkillSummary, Steps};
+use crate::{Core, Invoker, Manifest, Message, Owner, Script, SkillStatus, Steps, instructions};
 
 /// The database has no way to tell other processes of a commit, so they look this often.
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -36,23 +42,26 @@ impl Session {
         pipeline::invoke(&self.core, self.agent.clone(), Target::Named(name.to_owned()), request).await
     }
 
-    /// The skills, by name, whose name, description or tags hold every word of `query`.
-    pub async fn list(&self, query: &str) -> Result<Vec<SkillSummary>> {
-        let fold = |text: &str| name_key(&text.to_lowercase());
-        let query = fold(query);
-        self.with_registry(move |_, registry| {
-            let matches = |skill: &SkillSummary| {
-                let text = fold(&format!("{} {} {}", skill.name, skill.description, skill.tags.join(" ")));
-                query.split_whitespace().all(|word| text.contains(word))
-            };
-            Ok(registry
-                .list()?
-                .iter()
-                .map(|entry| SkillSummary::of(entry, registry.agent()))
-                .filter(|skill| query.is_empty() || matches(skill))
-                .collect())
-        })
-        .await
+    /// Runs a Python script that an instruction skill brings, with that skill's permissions. The output is JSON with
+    /// `exit_code`, `stdout` and `stderr`, and the files are those that it left in its scratch folder.
+    /// The request's input is not used.
+    pub async fn run_script(&self, name: &str, script: Arc<Script>, request: Request) -> Outcome {
+        pipeline::invoke(&self.core, self.agent.clone(), Target::Script(name.to_owned(), script), request).await
+    }
+
+    /// One of an instruction skill's files, by its URI. The `filename` is its path in the skill.
+    pub async fn read(&self, uri: &str, by: Invoker) -> Result<PostedFile> {
+        let (name, path) = parse_uri(uri)?;
+        instructions::read(&self.core, &self.ready(name).await?, &self.agent, &path, by).await
+    }
+
+    /// What a client needs to list and verify an instruction skill's files. It holds none of the instructions.
+    pub async fn manifest(&self, name: &str) -> Result<Manifest> {
+        instructions::manifest(&self.core, &self.ready(name).await?, &self.agent).await
+    }
+
+    async fn ready(&self, name: &str) -> Result<Arc<ReadySkill>> {
+        Catalogue::resolve(&self.core, &self.agent, name, Instant::now()).await
     }
 
     pub async fn status(&self, name: &str) -> Result<SkillStatus> {

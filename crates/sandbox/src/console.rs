@@ -10,7 +10,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use crate::Host;
+use crate::{Host, Stream};
 
 /// Far more than is shown, so that a secret in the message is still whole when it is masked.
 const LAST_WORDS_BYTES: usize = 32 * 1024;
@@ -47,13 +47,14 @@ impl LastWords {
 #[derive(Clone)]
 pub(crate) struct Console {
     pub(crate) host: Option<Arc<dyn Host>>,
+    /// Only stderr has them.
     pub(crate) last_words: Option<Arc<LastWords>>,
 }
 
 impl Console {
     fn take(&self, bytes: &[u8]) {
         if let Some(host) = &self.host {
-            host.print(bytes);
+            host.print(if self.last_words.is_some() { Stream::Stderr } else { Stream::Stdout }, bytes);
         }
         if let Some(last_words) = &self.last_words {
             last_words.hear(bytes);

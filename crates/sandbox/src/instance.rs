@@ -1,18 +1,17 @@
 //! One guest instance, with its limits. It serves one call and is then dropped.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use skillbox_model::{Error, Limit, Limits, Result};
+use skillbox_model::{Limit, Limits, Result};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::console::{Console, LastWords};
 use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
 use crate::program::Guest;
-use crate::python::CallsUnderWay;
+use crate::python::{CallsUnderWay, Folders};
 use crate::{Failure, Host, Program, failure};
 
 /// A guest yields its thread after this many epoch ticks. With one, a quick call that happened to
@@ -28,7 +27,9 @@ pub(crate) struct InstanceState {
     /// There is none while the definition is read.
     pub(crate) host: Option<Arc<dyn Host>>,
     pub(crate) calls: CallsUnderWay,
-    wasi: WasiCtx,
+    /// Only Python has any.
+    pub(crate) folders: Option<Box<Folders>>,
+    pub(crate) wasi: WasiCtx,
     table: ResourceTable,
     memory: MemoryCap,
 }
@@ -55,30 +56,24 @@ impl<'a> Instance<'a> {
     pub(crate) fn new(
         engine: &Engine,
         host: Option<Arc<dyn Host>>,
-        packages: Option<&Path>,
+        folders: Option<Box<Folders>>,
         limits: &'a Limits,
         deadline: Instant,
         fuel_spent: u64,
-    ) -> Result<Self> {
+    ) -> Self {
         let last_words = Arc::<LastWords>::default();
         // The builder starts with no files, environment, arguments or network.
-        let mut wasi = WasiCtx::builder();
-        wasi.stdout(Console { host: host.clone(), last_words: None })
+        let wasi = WasiCtx::builder()
+            .stdout(Console { host: host.clone(), last_words: None })
             .stderr(Console { host: host.clone(), last_words: Some(last_words.clone()) })
-            .max_random_size(MAX_RANDOM_BYTES);
-        if let Some(dir) = packages {
-            // Small plain files that we wrote to a local disk take less time to read than to hand to a thread.
-            let opened = wasi.allow_blocking_current_thread(true).preopened_dir(dir, "/packages", FsPerms::ReadOnly);
-            opened.map_err(|cause| Error::storage(cause).about(dir.display()))?;
-        }
+            .max_random_size(MAX_RANDOM_BYTES)
+            .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
         let memory = MemoryCap { used: 0, limits: *limits };
-        let mut store = Store::new(
-            engine,
-            InstanceState { host, calls: CallsUnderWay::default(), wasi: wasi.build(), table, memory },
-        );
+        let mut store =
+            Store::new(engine, InstanceState { host, calls: CallsUnderWay::default(), folders, wasi, table, memory });
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
         // One call may hand the host as much as the guest can hold, but no multiple of it.
@@ -92,7 +87,7 @@ impl<'a> Instance<'a> {
             // Tokio's own yield goes to the back of the queue. Wasmtime's may be polled again at once.
             Ok(UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now())))
         });
-        Ok(Self { store, limits, last_words })
+        Self { store, limits, last_words }
     }
 
     /// Runs guest code in the store, and says why if it is stopped.

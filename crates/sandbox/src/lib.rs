@@ -28,7 +28,7 @@ pub use engine::Allocation;
 use instance::{Instance, InstanceState};
 use program::Guest;
 pub use program::Program;
-pub use python::{Image, Interpreter, PythonCode};
+pub use python::{Image, Interpreter, PythonCode, ScriptFolders};
 use ticker::Ticker;
 
 /// A definition is a constant. This is thousands of times what one takes, and runs out in a second.
@@ -41,7 +41,13 @@ pub trait Host: Send + Sync + 'static {
     fn call(&self, call: Call) -> Pin<Box<dyn Future<Output = Result<Reply>> + Send + '_>>;
 
     /// Takes what the guest writes to stdout and stderr.
-    fn print(&self, bytes: &[u8]);
+    fn print(&self, stream: Stream, bytes: &[u8]);
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
 /// One call of a skill.
@@ -53,6 +59,7 @@ pub struct Job<'a> {
     pub deadline: Instant,
     /// What earlier attempts at the same call have taken of the fuel limit.
     pub fuel_spent: u64,
+    pub script: Option<&'a ScriptFolders>,
 }
 
 /// How a [`Job`] ended.
@@ -144,7 +151,7 @@ impl Sandbox {
         let _running = self.ticker.running();
         let run = async {
             let _slots = program.reserve(&self.slots).await?;
-            Instance::new(&self.engine, None, program.packages(), limits, deadline, 0)?.enter(call).await
+            Instance::new(&self.engine, None, program.folders(None), limits, deadline, 0).enter(call).await
         };
         until(deadline, limits, std::future::pending(), pin!(run)).await
     }
@@ -152,17 +159,12 @@ impl Sandbox {
     /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
     /// completes, the run ends with `cancelled`.
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
-        let Job { input, host, limits, deadline, fuel_spent } = job;
+        let Job { input, host, limits, deadline, fuel_spent, script } = job;
         let _running = self.ticker.running();
         // Declared in this order so that the instance is dropped before its slots are given away.
         let mut slots = None;
         let mut instance =
-            match Instance::new(&self.engine, Some(host), program.packages(), limits, deadline, fuel_spent) {
-                Ok(instance) => instance,
-                Err(error) => {
-                    return Finished { result: Err(Failure::Stopped(error)), fuel: fuel_spent, memory_bytes: 0 };
-                }
-            };
+            Instance::new(&self.engine, Some(host), program.folders(script), limits, deadline, fuel_spent);
         let ended = {
             // Pinned where it is made: this future is large, and copying it shows in a quick call.
             let run = pin!(async {

@@ -12,7 +12,7 @@ use wasmtime::component::{Component, Linker};
 use crate::engine::{MAX_TABLE_ELEMENTS, SLOTS, TABLES_PER_SLOT};
 use crate::glue::{SkillPre, WIT_PACKAGE, WIT_VERSION};
 use crate::instance::InstanceState;
-use crate::python::Interpreter;
+use crate::python::{Folders, Interpreter, ScriptFolders};
 
 /// The most slots that one instance may take.
 pub(crate) const MAX_SLOTS: u32 = 16;
@@ -54,7 +54,11 @@ impl Program {
         Self { guest, slots, share: Semaphore::new(SLOTS as usize / 2) }
     }
 
-    /// The one folder that its instances can read, if there is any.
+    pub(crate) fn folders(&self, script: Option<&ScriptFolders>) -> Option<Box<Folders>> {
+        matches!(self.guest, Guest::Python { .. }).then(|| Box::new(Folders::new(self.packages(), script)))
+    }
+
+    /// The folder of its packages, if it has any.
     pub fn packages(&self) -> Option<&Path> {
         match &self.guest {
             Guest::Component(_) => None,

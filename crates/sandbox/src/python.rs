@@ -1,6 +1,7 @@
 //! The Python guest: one compiled copy of CPython, and the memory images that its instances start from.
 
 mod calls;
+mod folders;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Module, Store};
 
 pub(crate) use calls::CallsUnderWay;
+pub(crate) use folders::Folders;
+pub use folders::ScriptFolders;
 
 use crate::cache::NativeCode;
 use crate::instance::InstanceState;
@@ -98,27 +101,29 @@ impl Sandbox {
         self.cached_image(code, key).ok_or_else(lost)
     }
 
-    /// Its instances can read the folder `packages`, and nothing else.
+    /// Its instances can read the folder `packages`.
     pub fn interpreter(&self, code: &PythonCode, image: &Image, packages: Option<PathBuf>) -> Result<Arc<Interpreter>> {
         let link = || {
             let mut linker = Linker::new(&self.engine);
             wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
             bindings::Python::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            folders::add_to_linker(&mut linker)?;
             linker.root().module("image", &image.0)?;
             bindings::PythonPre::new(linker.instantiate_pre(&code.component)?)
         };
         Ok(Arc::new(Interpreter { linked: link().map_err(Error::internal)?, packages }))
     }
 
-    /// Reads and compiles a skill without running any of it. Returns the guest's report as JSON, and the bytecode.
+    /// Reads and compiles a skill, or the script at that path, without running any of it. Returns the guest's report as JSON, and the bytecode.
     pub async fn inspect(
         &self,
         interpreter: &Arc<Interpreter>,
         source: &str,
+        script: Option<&str>,
         limits: &Limits,
     ) -> Result<(String, Vec<u8>)> {
         let call = async |store: &mut Store<_>| {
-            interpreter.linked.instantiate_async(&mut *store).await?.call_inspect(store, source).await
+            interpreter.linked.instantiate_async(&mut *store).await?.call_inspect(store, source, script).await
         };
         self.without_host(&Program::python(interpreter.clone(), Vec::new()), limits, call).await?.map_err(invalid)
     }

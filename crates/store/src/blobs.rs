@@ -24,6 +24,22 @@ impl Blobs {
         Ok(digest)
     }
 
+    /// As [`Blobs::put`] for each. A file system commits the syncs of several threads together.
+    pub fn put_all(&self, files: &[&[u8]]) -> Result<()> {
+        const THREADS: usize = 8;
+        let put = |share: &[&[u8]]| share.iter().try_for_each(|bytes| self.put(bytes).map(drop));
+        if files.len() < THREADS {
+            return put(files);
+        }
+        std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                files.chunks(files.len().div_ceil(THREADS)).map(|share| scope.spawn(|| put(share))).collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().map_err(|_| Error::internal("a thread panicked"))?)
+        })
+    }
+
     /// Returns exactly the bytes that were stored, or a `storage` error.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
         let path = self.dir.join(digest.hex());

@@ -42,6 +42,12 @@ pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
     write().map_err(|cause| failed("write", path, &cause))
 }
 
+/// Writes a file and the folders above it, not durably. `path` must be known to stay beneath `dir`.
+pub fn write_beneath(dir: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+    let path = dir.join(path);
+    fs_err::create_dir_all(parent(&path)).and_then(|()| fs_err::write(&path, bytes)).map_err(Error::storage)
+}
+
 /// A private folder to work in, from which things can be renamed to `path`. It is removed when dropped.
 pub fn draft_dir_beside(path: &Path) -> Result<TempDir> {
     create_private_dir(parent(path))?;

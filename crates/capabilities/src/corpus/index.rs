@@ -89,12 +89,7 @@ impl Index {
 
     /// Ranks by BM25. The query is only ever words: it has no syntax to get wrong, or to name a field with.
     pub(super) fn search(&self, owners: &[&str], query: &str, limit: usize) -> tantivy::Result<Vec<Hit>> {
-        let mut words = BTreeSet::new();
-        analyzer().token_stream(&spaced(query)).process(&mut |token| {
-            if words.len() < MAX_QUERY_WORDS {
-                words.insert(token.text.clone());
-            }
-        });
+        let words = query_words(query);
         let any = |field, terms: &mut dyn Iterator<Item = &str>, record| -> Box<dyn Query> {
             let each = |text| Box::new(TermQuery::new(Term::from_field_text(field, text), record)) as Box<dyn Query>;
             Box::new(BooleanQuery::union(terms.map(each).collect()))
@@ -120,11 +115,21 @@ impl Index {
     }
 }
 
-fn searcher(index: &tantivy::Index) -> tantivy::Result<Searcher> {
+pub(crate) fn query_words(query: &str) -> BTreeSet<String> {
+    let mut words = BTreeSet::new();
+    analyzer().token_stream(&spaced(query)).process(&mut |token| {
+        if words.len() < MAX_QUERY_WORDS {
+            words.insert(token.text.clone());
+        }
+    });
+    words
+}
+
+pub(crate) fn searcher(index: &tantivy::Index) -> tantivy::Result<Searcher> {
     Ok(index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher())
 }
 
-fn analyzer() -> TextAnalyzer {
+pub(crate) fn analyzer() -> TextAnalyzer {
     TextAnalyzer::builder(SimpleTokenizer::default())
         .filter(RemoveLongFilter::limit(130))
         .filter(LowerCaser)
@@ -135,7 +140,7 @@ fn analyzer() -> TextAnalyzer {
 
 /// Chinese, Japanese and Thai put no spaces between words, so each of their characters counts as one.
 /// An accent that is a character of its own would split its word, and is dropped as the others are.
-fn spaced(text: &str) -> String {
+pub(crate) fn spaced(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         match c {

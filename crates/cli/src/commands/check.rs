@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use skillbox_model::Result;
 use skillbox_runtime::Validated;
@@ -10,7 +11,7 @@ use crate::{progress, terminal};
 /// None of a Python skill's code runs. What in it cannot work in the sandbox is named, with its line.
 #[derive(clap::Args)]
 pub struct Check {
-    /// The skill's .py or .wasm file
+    /// A .py or .wasm file, a SKILL.md, a folder of skills, or an archive
     path: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -18,14 +19,27 @@ pub struct Check {
 }
 
 impl Check {
-    pub async fn run(self) -> Result<()> {
-        let activity = format!("Checking {}", self.path.display());
-        let Validated { status, warnings } = progress::showing(&activity, super::admin()?.validate(&self.path)).await?;
-        super::warn(&self.path, &warnings);
-        if self.json {
-            return terminal::json(&status);
+    /// One bad skill stops no other. The exit status is that of the last to fail.
+    pub async fn run(self) -> Result<ExitCode> {
+        let (admin, sources) = (super::admin()?, super::find(&self.path).await?);
+        let (is_alone, mut valid, mut exit) = (sources.len() == 1, Vec::new(), ExitCode::SUCCESS);
+        for source in sources {
+            let place = source.place.clone();
+            match progress::showing(&format!("Checking {place}"), admin.validate(source)).await {
+                Ok(Validated { status, warnings }) => {
+                    super::warn(&place, &warnings);
+                    terminal::note(format!("{place} is a valid skill"));
+                    valid.push(status);
+                }
+                Err(error) => exit = super::report(&error),
+            }
         }
-        terminal::note(format!("{} is a valid skill", self.path.display()));
-        terminal::table(super::status::definition_rows(&status))
+        match valid.first().filter(|_| is_alone) {
+            Some(status) if self.json => terminal::json(status)?,
+            Some(status) => terminal::table(super::status::definition_rows(status))?,
+            None if self.json && !is_alone => terminal::json(&valid)?,
+            None => {}
+        }
+        Ok(exit)
     }
 }

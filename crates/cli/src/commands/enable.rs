@@ -4,14 +4,15 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Enable {
-    /// The skill's name
-    name: String,
+    #[command(flatten)]
+    skills: super::Selected,
 }
 
 impl Enable {
     pub fn run(self, enabled: bool) -> Result<()> {
-        let (status, effect) = super::admin()?.set_enabled(&self.name, enabled)?;
-        terminal::note(status.switched(effect));
+        for (status, effect) in self.skills.apply(|skills| super::admin()?.set_enabled(skills, enabled))? {
+            terminal::note(status.switched(effect));
+        }
         Ok(())
     }
 }

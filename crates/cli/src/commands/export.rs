@@ -5,7 +5,7 @@ use skillbox_model::{Error, Result};
 
 use crate::terminal;
 
-/// Print a skill's .py or .wasm file, or save it
+/// Print a skill's .py or .wasm file, or a .zip of its folder, or save it
 #[derive(clap::Args)]
 pub struct Export {
     /// The skill's name
@@ -30,7 +30,7 @@ impl Export {
             return terminal::write(&file.data);
         }
         let hint = format!("Save it with `-o {}`.", file.filename);
-        let text = String::from_utf8(file.data).ok().filter(|text| !text.starts_with('\0'));
+        let text = String::from_utf8(file.data).ok().filter(|text| !text.contains('\0'));
         terminal::output(text.ok_or_else(|| Error::invalid_input("the skill's file is not text", hint))?)
     }
 }

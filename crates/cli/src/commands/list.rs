@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
 use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Result};
+use skillbox_runtime::Invoker;
 
 use crate::terminal;
 
@@ -18,8 +21,8 @@ impl List {
     pub async fn run(self) -> Result<()> {
         let runtime = super::runtime()?;
         let skills = match self.agent {
-            Some(agent) => runtime.session(agent).list("").await?,
-            None => runtime.admin().list()?,
+            Some(agent) => runtime.session(agent).list("", Invoker::Program).await?,
+            None => runtime.admin().list()?.into_iter().map(Arc::new).collect(),
         };
         let rows = skills.iter().map(|skill| {
             let state = if skill.enabled { "enabled" } else { "disabled" };

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use skillbox_model::{Code, Error, Result, SkillName};
+use skillbox_model::{Code, Error, Kind, Result, SkillName};
 
 use crate::{project, terminal};
 
@@ -18,12 +18,19 @@ pub struct New {
 enum Language {
     Rust,
     Python,
+    /// A SKILL.md
+    Instructions,
 }
 
 impl New {
     pub fn run(self) -> Result<()> {
         let Self { name: dir, lang } = self;
         let name: SkillName = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy().parse()?;
+        let (kind, input) = match lang {
+            Language::Instructions => (Kind::Instructions, ""),
+            Language::Rust | Language::Python => (Kind::Component, r#" --input '{"name": "world"}'"#),
+        };
+        name.check_for(kind)?;
         if dir.exists() && !dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
             let message = format!("`{}` already exists", dir.display());
             return Err(Error::new(Code::Conflict, message, "Choose another name, or move that away."));
@@ -31,6 +38,9 @@ impl New {
         let shown = dir.display();
         let (files, code, runnable) = match lang {
             Language::Rust => (project::rust(&name), "src/lib.rs".to_owned(), format!("\"$(skillbox build {shown})\"")),
+            Language::Instructions => {
+                (project::instructions(&name), "SKILL.md".to_owned(), format!("{shown}/SKILL.md"))
+            }
             Language::Python => (project::python(&name), format!("{name}.py"), format!("{shown}/{name}.py")),
         };
         for (path, text) in files {
@@ -41,8 +51,8 @@ impl New {
                 .map_err(|cause| Error::invalid_input(cause.to_string(), "Choose a folder that you can write to."))?;
         }
         terminal::note(format!(
-            "Created `{name}`. Its code is in {shown}/{code}. To try it:\n\n  \
-             skillbox run {runnable} --input '{{\"name\": \"world\"}}'"
+            "Created `{name}`. It is in {shown}/{code}. To try it:\n\n  \
+             skillbox run {runnable}{input}"
         ));
         Ok(())
     }

@@ -3,7 +3,7 @@ use skillbox_runtime::{Asked, PermissionRequest};
 
 use crate::terminal;
 
-/// List what waits for an admin: refused permissions, upgrades that need some, and agents' edits
+/// List what waits for an admin: refused permissions, upgrades that need some, agents' edits, and consents
 #[derive(clap::Args)]
 pub struct Requests {
     /// Print JSON
@@ -19,6 +19,7 @@ impl Requests {
                 (Asked::Upgrade, Some(agent)) => format!("edit by {agent} (`skillbox review` shows it)"),
                 (Asked::Upgrade, _) => format!("upgrade to {}", request.digest.short()),
                 (Asked::Allowance, Some(agent)) => format!("allowance of {agent}"),
+                (Asked::Consent, Some(agent)) => format!("one use by {agent}"),
                 _ => "grant".to_owned(),
             };
             [request.id.clone(), terminal::time(request.time), request.skill.clone(), what, permissions(request)]
@@ -26,7 +27,7 @@ impl Requests {
         terminal::listing(
             self.json,
             &requests,
-            ["ID", "TIME", "SKILL", "FOR", "PERMISSIONS"],
+            ["ID", "TIME", "SKILL", "FOR", "WHAT"],
             requests.iter().map(row),
             "Nothing is waiting.",
         )
@@ -34,6 +35,9 @@ impl Requests {
 }
 
 pub(super) fn permissions(request: &PermissionRequest) -> String {
+    if let Some(subject) = &request.subject {
+        return format!("to {subject}");
+    }
     if request.permissions.is_empty() {
         return "no permissions".to_owned();
     }

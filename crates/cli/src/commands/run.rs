@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use serde_json::Value;
 use skillbox_model::{AgentName, Denial, Error, Limit, Outcome, PostedFile, Result, SkillName};
-use skillbox_runtime::{Request, Trial, parse_input};
+use skillbox_runtime::{Admin, Checked, Invoker, Request, Session, Trial, parse_input};
 
 use crate::{Cli, input, progress, terminal};
 
@@ -16,7 +16,7 @@ use crate::{Cli, input, progress, terminal};
 /// remembers is not kept.
 #[derive(clap::Args)]
 pub struct Run {
-    /// A skill's name, AGENT/NAME for an agent's own, or the path of a .py or .wasm file
+    /// A skill's name, AGENT/NAME for an agent's own, or the path of its file or folder
     #[arg(value_name = "NAME|PATH")]
     skill: String,
     /// The input: a JSON object, @FILE to read it from a file, or - for stdin
@@ -60,7 +60,7 @@ impl Run {
         if self.json {
             terminal::json(&outcome)?;
         } else {
-            self.show(&outcome)?;
+            show(&outcome, self.save_files.is_some())?;
         }
         if let Some(dir) = &self.save_files {
             outcome.files.iter().try_for_each(|file| save(dir, file))?;
@@ -70,24 +70,34 @@ impl Run {
 
     /// No skill's name has these characters.
     fn is_path(&self) -> bool {
-        self.skill.contains(['/', '.']) && self.owner().is_none()
+        self.skill.contains(['/', '.']) && owner(&self.skill).is_none()
     }
 
-    /// The agent in `AGENT/NAME`, unless that is a path. Only it can run its skill.
-    fn owner(&self) -> Option<AgentName> {
-        let (agent, name) = self.skill.split_once('/').filter(|_| !Path::new(&self.skill).exists())?;
-        name.parse::<SkillName>().and(agent.parse()).ok()
+    /// A skill's folder may hold further skills, but a folder of skills is not one to run.
+    async fn check(&self, admin: &Admin) -> Result<Checked> {
+        let mut found = super::find(Path::new(&self.skill)).await?;
+        if !found.iter().all(|source| Path::new(&source.place).starts_with(&found[0].place)) {
+            return Err(Error::invalid_input(
+                format!("{} holds {} skills", self.skill, found.len()),
+                "Give one skill's folder.",
+            ));
+        }
+        super::check(admin, found.swap_remove(0)).await
     }
 
     async fn invoke(&self) -> Result<Outcome> {
-        let mut request =
-            Request { timeout: self.timeout, channel: self.channel.clone(), ..Request::new(self.read_input()?) };
+        let mut request = Request {
+            timeout: self.timeout,
+            channel: self.channel.clone(),
+            by: Invoker::Program,
+            ..Request::new(self.read_input()?)
+        };
         if let Some(dir) = &self.save_files {
             fs_err::create_dir_all(dir).map_err(|cause| cannot_save(&cause))?;
         }
         let runtime = super::runtime()?;
         let (admin, agent, activity) = (runtime.admin(), self.agent.clone(), format!("Running {}", self.skill));
-        let checked = if self.is_path() { Some(super::check(&admin, Path::new(&self.skill)).await?) } else { None };
+        let checked = if self.is_path() { Some(self.check(&admin).await?) } else { None };
         let mut giving =
             super::grant::giving(self.grant.iter().filter(|text| !text.is_empty()), self.confirm_combination)?;
         if self.grant.iter().any(String::is_empty) {
@@ -97,18 +107,19 @@ impl Run {
         let run = async {
             match checked {
                 Some(checked) => {
-                    admin
-                        .try_out(
-                            checked,
-                            Trial { config: super::config::changes(&self.config), giving, agent },
-                            request,
-                        )
-                        .await
+                    let trial = Trial { config: super::config::changes(&self.config), giving, agent };
+                    progress::showing(&activity, admin.try_out(checked, trial, request)).await
                 }
-                None => runtime.session(self.owner().unwrap_or(agent)).invoke(&self.skill, request).await,
+                None => {
+                    let session = runtime.session(owner(&self.skill).unwrap_or(agent));
+                    consenting(&session, &self.skill, || {
+                        progress::showing(&activity, session.invoke(&self.skill, request.clone()))
+                    })
+                    .await
+                }
             }
         };
-        Ok(progress::showing(&activity, run).await)
+        Ok(run.await)
     }
 
     fn read_input(&self) -> Result<Value> {
@@ -117,36 +128,60 @@ impl Run {
             None => parse_input(&self.input),
         }
     }
+}
 
-    fn show(&self, outcome: &Outcome) -> Result<()> {
-        terminal::log("log", &outcome.log);
-        if let Ok(output) = &outcome.result {
-            terminal::output(output.clone())?;
-        }
-        outcome.messages.iter().for_each(|message| terminal::log("message", message));
-        for file in &outcome.files {
-            terminal::log("file", format!("{} ({} bytes) {}", file.filename, file.data.len(), file.caption).trim_end());
-        }
-        if !outcome.files.is_empty() && self.save_files.is_none() {
-            terminal::note("Files are kept only with `--save-files DIR`.");
-        }
-        let is_the_error =
-            |denial: &&Denial| outcome.result.as_ref().is_err_and(|error| error.message == denial.message);
-        for denial in outcome.denials.iter().filter(|denial| !is_the_error(denial)) {
-            terminal::note(format!("{denial}\nhint: {}", denial.hint));
-        }
-        outcome.result.as_ref().err().into_iter().for_each(terminal::note);
-        Ok(())
+/// The agent in `AGENT/NAME`, unless that is a path. Only it can run its skill.
+pub(super) fn owner(skill: &str) -> Option<AgentName> {
+    let (agent, name) = skill.split_once('/').filter(|_| !Path::new(skill).exists())?;
+    name.parse::<SkillName>().and(agent.parse()).ok()
+}
+
+/// Where a skill needs consent, a person at the terminal is asked for it.
+pub(super) async fn consenting<F: Future<Output = Outcome>>(
+    session: &Session,
+    name: &str,
+    attempt: impl Fn() -> F,
+) -> Outcome {
+    let outcome = attempt().await;
+    let Some(id) = outcome.result.as_ref().err().and_then(|error| error.consent.as_deref()) else { return outcome };
+    let says_yes = session
+        .consent_question(name, id)
+        .await
+        .is_ok_and(|question| input::says_yes(&format!("{question}\nApprove?")));
+    if says_yes && session.answer_consent(name, id, true).await.is_ok() { attempt().await } else { outcome }
+}
+
+/// `is_saved` says whether its files are kept.
+pub(super) fn show(outcome: &Outcome, is_saved: bool) -> Result<()> {
+    terminal::log("log", &outcome.log);
+    if let Ok(output) = &outcome.result {
+        terminal::output(output.clone())?;
     }
+    outcome.messages.iter().for_each(|message| terminal::log("message", message));
+    for file in &outcome.files {
+        terminal::log("file", format!("{} ({} bytes) {}", file.filename, file.data.len(), file.caption).trim_end());
+    }
+    if !outcome.files.is_empty() && !is_saved {
+        terminal::note("Files are kept only with `--save-files DIR`.");
+    }
+    let is_the_error = |denial: &&Denial| outcome.result.as_ref().is_err_and(|error| error.message == denial.message);
+    for denial in outcome.denials.iter().filter(|denial| !is_the_error(denial)) {
+        terminal::note(format!("{denial}\nhint: {}", denial.hint));
+    }
+    outcome.result.as_ref().err().into_iter().for_each(terminal::note);
+    Ok(())
 }
 
 /// A skill never overwrites anything: if `report.csv` exists, its file becomes `2-report.csv`.
-fn save(dir: &Path, file: &PostedFile) -> Result<()> {
-    let mut path = dir.join(&file.filename);
+pub(super) fn save(dir: &Path, file: &PostedFile) -> Result<()> {
+    let (folder, name) = file.filename.rsplit_once('/').unwrap_or(("", &file.filename));
+    let dir = dir.join(folder);
+    fs_err::create_dir_all(&dir).map_err(|cause| cannot_save(&cause))?;
+    let mut path = dir.join(name);
     for number in 2.. {
         match fs_err::File::create_new(&path) {
             Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
-                path = dir.join(format!("{number}-{}", file.filename));
+                path = dir.join(format!("{number}-{name}"));
             }
             created => {
                 created.and_then(|mut new| new.write_all(&file.data)).map_err(|cause| cannot_save(&cause))?;

@@ -64,14 +64,26 @@ pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
     let skill = &status.summary;
     let sections = [
         ("Name", vec![skill.name.clone()]),
-        ("Label", Vec::from_iter(skill.label.clone())),
+        ("Label", vec![skill.label.clone()]),
         ("Description", skill.description.lines().map(String::from).collect()),
+        ("Use when", Vec::from_iter(skill.use_when.clone())),
+        ("Approval", Vec::from_iter(skill.requires_user_approval.then(|| "its user's, for each use".to_owned()))),
+        ("Agents", skill.agents.iter().flatten().map(ToString::to_string).collect()),
+        ("Sequence", vec![skill.sequence.to_string()]),
         ("Version", vec![skill.version.clone()]),
         ("Kind", vec![skill.kind.to_string()]),
         ("Digest", vec![skill.digest.to_string()]),
         ("Author", Vec::from_iter(status.author.clone())),
         ("Homepage", Vec::from_iter(status.homepage.clone())),
         ("Tags", skill.tags.clone()),
+        (
+            "Files",
+            status
+                .resources
+                .iter()
+                .map(|file| file.path.clone() + if file.is_script { " (script)" } else { "" })
+                .collect(),
+        ),
         ("Dependencies", status.dependencies.clone()),
         ("Wants", status.missing_permissions.iter().map(ToString::to_string).collect()),
         ("Input", fields(&skill.input_schema)),

@@ -7,8 +7,8 @@ use serde_json::Value;
 pub struct Field<'a> {
     pub name: &'a str,
     pub description: Option<&'a str>,
-    kind: Option<&'a str>,
-    is_required: bool,
+    pub kind: Option<&'a str>,
+    pub is_required: bool,
 }
 
 pub fn fields(schema: &Value) -> impl Iterator<Item = Field<'_>> {

@@ -47,6 +47,8 @@ class Context:
     ) -> Any:
         if params:
             parts = urlsplit(url)
+            if isinstance(params, Mapping):
+                params = {key: value for key, value in params.items() if value is not None}
             added = params if isinstance(params, str) else urlencode(params, doseq=True)
             url = parts._replace(query=f"{parts.query}&{added}" if parts.query else added).geturl()
         return await _request("GET", url, {"accept": "application/json"}, headers, b"", timeout)

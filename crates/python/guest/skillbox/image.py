@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from skillbox import inspection, running, web
+from skillbox import inspection, running, stand_ins, web
 from skillbox.errors import Failure
 
 _PACKAGES = "/packages"
@@ -39,7 +39,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
 
 
 def warm(request: str) -> bool:
-    """`imports` are the skill's, and `native` maps a package to the native modules that were left out of it.
+    """`imports` are the skill's, and `native` maps a package, in words, to the native modules that were left out of it.
 
     Returns false if importing drew random numbers, which every instance would then share.
     """
@@ -51,9 +51,9 @@ def warm(request: str) -> bool:
         has_drawn = _import_ahead(asked["imports"], asked["native"])
         _compile_ahead()
     # CPython specialises the code that it has run a few times.
-    _, program = inspection.inspect(_REHEARSAL)
+    code, source = marshal.loads(inspection.inspect(_REHEARSAL)[1])
     for _ in range(20):
-        running.execute(program, '{"text": "a b"}')
+        running.execute(code, source, '{"text": "a b"}')
     gc.collect()
     # A collection would otherwise write to every object, and so copy the whole image.
     gc.freeze()
@@ -94,9 +94,15 @@ def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -
 
 
 def _import(module: str, names: list[str], native: dict[str, list[str]]) -> None:
+    before = set(sys.modules)
     try:
         __import__(module, fromlist=names)
     except Exception as error:  # noqa: BLE001
+        if isinstance(error, ModuleNotFoundError) and (stand_in := stand_ins.make(error.name)):
+            for name in sys.modules.keys() - before:
+                del sys.modules[name]
+            sys.modules[stand_in.__name__] = stand_in
+            return _import(module, names, native)
         # Any other failure shows when the skill makes the same import, with its own line.
         _refuse_if_native(error, module, native)
 
@@ -112,7 +118,7 @@ def _refuse_if_native(error: BaseException | None, module: str, native: dict[str
             if name.partition(".")[0] in {module.partition(".")[0] for module in modules}:
                 raise Failure(
                     "invalid_skill",
-                    f"the package `{package}` needs native code, which cannot run in the sandbox: "
+                    f"the package {package} needs native code, which cannot run in the sandbox: "
                     f"`import {module}` fails without it",
                     "Use a pure-Python package, or the standard library.",
                 )

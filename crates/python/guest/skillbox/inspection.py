@@ -8,17 +8,18 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from skillbox import definitions, obstacles
+from skillbox import definitions, obstacles, scripts
 from skillbox.errors import Failure
 from skillbox.running import FILENAME
 
 
-def inspect(source: str) -> tuple[str, bytes]:
+def inspect(source: str, script: str | None = None) -> tuple[str, bytes]:
     """A report as JSON, and the compiled program."""
+    filename = script or FILENAME
     try:
         with warnings.catch_warnings(record=True, action="always") as complaints:
-            tree = ast.parse(source, FILENAME)
-            program = marshal.dumps((compile(tree, FILENAME, "exec", dont_inherit=True), source))
+            tree = ast.parse(source, filename)
+            program = marshal.dumps((compile(tree, filename, "exec", dont_inherit=True), source))
     except SyntaxError as error:
         shown = "".join(traceback.format_exception_only(error)[1:-1])[:500].rstrip()
         message = f"line {error.lineno or 1}: {type(error).__name__}: {error.msg}\n{shown}".rstrip()
@@ -32,7 +33,14 @@ def inspect(source: str) -> tuple[str, bytes]:
         "obstacles": obstacles.find(tree, [node for node, is_optional in imports if not is_optional]),
         "warnings": notes,
     }
-    report |= _definition(tree, notes)
+    report |= {"dependencies": scripts.dependencies(source)} if script else _definition(tree, notes)
+    # With any package listed, only installing it shows which modules it brings.
+    if not script and not report["dependencies"]:
+        for node in (node for node, is_optional in imports if not is_optional):
+            for wanted in _of_packages(node, False):
+                report["obstacles"].append(
+                    f"line {node.lineno}: `{wanted['module']}`: its package is not in `dependencies`"
+                )
     return definitions.as_json(report), program
 
 

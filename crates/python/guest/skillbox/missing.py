@@ -20,15 +20,15 @@ SOCKET_FUNCTIONS = ("getaddrinfo", "getnameinfo", "gethostbyname", "gethostbynam
 
 def install() -> None:
     for name in PROCESS_FUNCTIONS:
-        setattr(os, name, _raising(OSError, NO_PROCESSES))
+        setattr(os, name, raising(OSError, NO_PROCESSES))
     for name in SOCKET_FUNCTIONS:
-        setattr(socket, name, _raising(OSError, NO_SOCKETS))
-    socket.socket.__init__ = _raising(OSError, NO_SOCKETS)  # type: ignore[method-assign]
-    subprocess.Popen.__init__ = _raising(OSError, NO_PROCESSES)  # type: ignore[method-assign]
-    threading.Thread.start = _raising(RuntimeError, NO_THREADS)  # type: ignore[method-assign]
+        setattr(socket, name, raising(OSError, NO_SOCKETS))
+    socket.socket.__init__ = raising(OSError, NO_SOCKETS)  # type: ignore[method-assign]
+    subprocess.Popen.__init__ = raising(OSError, NO_PROCESSES)  # type: ignore[method-assign]
+    threading.Thread.start = raising(RuntimeError, NO_THREADS)  # type: ignore[method-assign]
 
 
-def _raising(kind: type[Exception], message: str) -> Callable[..., NoReturn]:
+def raising(kind: type[Exception], message: str) -> Callable[..., NoReturn]:
     def refuse(*_: object, **__: object) -> NoReturn:
         raise kind(message)
 

@@ -4,11 +4,11 @@ import asyncio
 import io
 import json
 import linecache
-import marshal
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
-from types import CoroutineType, ModuleType
+from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
 from skillbox import definitions
@@ -22,25 +22,41 @@ _MAX_TRACEBACK = 2800
 _MAX_HEADLINE = 1000
 
 _loop, _context = Loop(), Context()
+_unawaited: list[str] = []
+_warn_unawaited = warnings._warn_unawaited_coroutine  # type: ignore[attr-defined]
 
 
-def definition(program: bytes) -> str:
+def _note_unawaited(coroutine: CoroutineType[Any, Any, object]) -> None:
+    """Python only warns, and the skill would seem to have succeeded."""
+    if coroutine.__qualname__.startswith("Context."):
+        _unawaited.append(coroutine.__name__)
+    _warn_unawaited(coroutine)
+
+
+warnings._warn_unawaited_coroutine = _note_unawaited  # type: ignore[attr-defined]
+
+
+def definition(code: CodeType, source: str) -> str:
     def read(module: ModuleType) -> str:
         if not callable(getattr(module, "execute", None)):
             raise definitions.NO_EXECUTE
-        warnings: list[str] = []
-        tidied = definitions.tidy(getattr(module, "SKILL_DEFINITION", None), warnings)
-        return definitions.as_json({"definition": tidied, "warnings": warnings})
+        notes: list[str] = []
+        tidied = definitions.tidy(getattr(module, "SKILL_DEFINITION", None), notes)
+        return definitions.as_json({"definition": tidied, "warnings": notes})
 
-    return _with_module(program, read)
+    return _with_module(code, source, read)
 
 
-def execute(program: bytes, input: str) -> str:
+def execute(code: CodeType, source: str, input: str) -> str:
     def run(module: ModuleType) -> str:
         result = module.execute(json.loads(input), _context)
-        return sendable(str(_finish(result) if isinstance(result, CoroutineType) else result))
+        output = str(_finish(result) if isinstance(result, CoroutineType) else result)
+        if _unawaited:
+            message = f"Skill error: `context.{_unawaited[0]}` was called without `await`, so it did nothing"
+            raise Failure("skill_failed", message, f"Write `await context.{_unawaited[0]}(...)`.")
+        return sendable(output)
 
-    return _with_module(program, run)
+    return _with_module(code, source, run)
 
 
 def sendable(text: str) -> str:
@@ -48,8 +64,7 @@ def sendable(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
-def _with_module(program: bytes, use: Callable[[ModuleType], str]) -> str:
-    code, source = marshal.loads(program)
+def _with_module(code: CodeType, source: str, use: Callable[[ModuleType], str]) -> str:
     # Lines are split only when a traceback or a warning wants them.
     linecache.cache[FILENAME] = (lambda: source,)
     module = sys.modules["skill"] = ModuleType("skill")
@@ -64,6 +79,12 @@ def _with_module(program: bytes, use: Callable[[ModuleType], str]) -> str:
 
 def _finish(coroutine: CoroutineType[Any, Any, object]) -> object:
     result = _loop.run_until_complete(coroutine)
+    if isinstance(result, CoroutineType):
+        raise Failure(
+            "skill_failed",
+            f"Skill error: `execute` returned `{result.__name__}(...)` unawaited",
+            "Put `await` before it.",
+        )
     if left := asyncio.all_tasks(_loop):
         print(f"{len(left)} task(s) were still running when `execute` returned, and are cancelled", file=sys.stderr)
         for task in left:
@@ -105,5 +126,5 @@ def _hint(error: BaseException) -> str:
             return "That part of the standard library cannot work in the sandbox."
         return 'List its package under "dependencies" in SKILL_DEFINITION.'
     if isinstance(error, FileNotFoundError):
-        return "A skill has no files of its own. `await context.read_file(host, path)` reads a host's."
+        return "A skill has only an empty /tmp. `await context.read_file(host, path)` reads a host's."
     return "The traceback shows where. Correct the skill or its input."

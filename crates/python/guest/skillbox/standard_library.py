@@ -1,14 +1,17 @@
-"""Loads the standard library while the guest is built. Its files are not there when a skill runs."""
+"""Loads the standard library while the guest is built. Its folder is not there when a skill runs."""
 
 import hashlib
 import hmac
 import importlib
+import importlib.machinery
 import io
 import mimetypes
 import os
 import pkgutil
 import sys
+import time
 import warnings
+import zlib
 import zoneinfo
 from pathlib import Path
 
@@ -25,9 +28,12 @@ def load() -> None:
     web.install()
     with warnings.catch_warnings(action="ignore"):
         _import_all(["/python"], "")
+    _keep_sources()
     _load_time_zones(Path(__file__).parent.parent / "time-zones")
     mimetypes.init()
     hashlib.pbkdf2_hmac = _pbkdf2_hmac  # type: ignore[assignment]
+    # Their starting point is that of the build, and an instance's own clock starts with it.
+    time.process_time, time.process_time_ns = time.monotonic, time.monotonic_ns
     missing.install()
     loop.install()
     sys.path.clear()
@@ -46,6 +52,19 @@ def _import_all(path: list[str], prefix: str) -> None:
             except ImportError, AttributeError:
                 continue  # It is for another system, or needs a C library that this build lacks.
             _import_all(getattr(module, "__path__", []), f"{module.__name__}.")
+
+
+def _keep_sources() -> None:
+    """Some packages load a second copy of a module, to change it."""
+    files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
+    packed = {file: zlib.compress(Path(file).read_bytes(), 1) for file in files if file.startswith("/python/")}
+    loader = importlib.machinery.SourceFileLoader
+    read = loader.get_data
+
+    def get_data(self: importlib.machinery.SourceFileLoader, path: str) -> bytes:
+        return zlib.decompress(packed[path]) if path in packed else read(self, path)
+
+    loader.get_data = get_data  # type: ignore[method-assign]
 
 
 def _pbkdf2_hmac(hash_name: str, password: bytes, salt: bytes, iterations: int, dklen: int | None = None) -> bytes:

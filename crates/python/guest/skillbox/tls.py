@@ -63,7 +63,9 @@ class SSLContext:
     def _left_to_the_host(self, *_: object, **__: object) -> None:
         """The host trusts the system's authorities, and those in its own settings."""
 
-    load_default_certs = load_verify_locations = set_alpn_protocols = set_ciphers = _left_to_the_host
+    load_default_certs = set_default_verify_paths = load_verify_locations = set_alpn_protocols = set_ciphers = (
+        _left_to_the_host
+    )
 
     def load_cert_chain(self, *_: object, **__: object) -> NoReturn:
         raise SSLError("a skill cannot present a client certificate")

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use skillbox_model::{AgentName, AuditRecord, Event, Permission, Permissions, Result};
-use skillbox_registry::{Effect, Giving, Request};
+use skillbox_registry::{Asked, Effect, Giving, Request};
 
 use crate::{Admin, SkillStatus};
 
@@ -42,6 +42,11 @@ impl Admin {
     pub fn approve(&self, id: &str, confirm_combination: bool) -> Result<(Request, SkillStatus)> {
         let (request, entry) = self.core.registry.approve(id, confirm_combination)?;
         let giving = Giving { permissions: request.permissions.clone(), confirm_combination };
+        if request.asked == Asked::Consent {
+            let (status, _) =
+                self.audited(Event::Consent, Some(format!("request {}", request.id)), (entry, Effect::Changed))?;
+            return Ok((request, status));
+        }
         let given = if giving.permissions.is_empty() { "the candidate".to_owned() } else { describe(&giving) };
         let (status, _) =
             self.audited(Event::Grant, Some(format!("request {}: {given}", request.id)), (entry, Effect::Changed))?;
@@ -50,8 +55,11 @@ impl Admin {
 
     pub fn deny(&self, id: &str) -> Result<Request> {
         let (request, entry) = self.core.registry.deny(id)?;
-        let denied =
-            if request.permissions.is_empty() { "the candidate".to_owned() } else { listed(&request.permissions) };
+        let denied = if request.permissions.is_empty() {
+            format!("the {}", if request.asked == Asked::Consent { "consent" } else { "candidate" })
+        } else {
+            listed(&request.permissions)
+        };
         self.audited(Event::Deny, Some(format!("request {}: {denied}", request.id)), (entry, Effect::Changed))?;
         Ok(request)
     }

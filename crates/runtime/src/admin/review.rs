@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use similar::TextDiff;
-use skillbox_model::{Event, Kind, Permission, Result, SkillName, Version, Wheel};
+use skillbox_model::{Event, Permission, Result, SkillName, Wheel};
 use skillbox_registry::{Asked, Revision};
 
 use crate::{Admin, SkillStatus};
@@ -18,7 +17,7 @@ pub struct Review {
     pub can_be_published: bool,
     #[serde(flatten)]
     pub revision: Revision,
-    /// A unified diff of the source, or of the definition where there is no source.
+    /// A unified diff of its files, or of the definition where there is no source.
     pub diff: String,
     /// What it would hold that the active version does.
     pub kept_permissions: BTreeSet<Permission>,
@@ -31,7 +30,7 @@ pub struct Review {
 impl Admin {
     pub fn review(&self, name: &str) -> Result<Review> {
         let registry = &self.core.registry;
-        let (entry, _) = registry.get(name)?;
+        let entry = registry.begin_review(name)?;
         let (skill, held) = (&entry.skill, &entry.revision().grant);
         let candidate = skill.candidate.map(|digest| registry.version(digest)).transpose()?;
         let (before, after) = candidate.as_ref().map_or((None, &entry.version), |after| (Some(&entry.version), after));
@@ -50,7 +49,7 @@ impl Admin {
             is_candidate: candidate.is_some(),
             can_be_published: skill.owner.is_some(),
             revision: skill.revision(digest).unwrap_or(entry.revision()).clone(),
-            diff: self.diff(before, after)?,
+            diff: self.diff_of(before, after)?,
             kept_permissions: held.permissions.clone(),
             new_permissions,
             added_wheels: without(&after.wheels, earlier),
@@ -62,19 +61,5 @@ impl Admin {
     pub fn publish(&self, address: &str, rename: Option<SkillName>, reviewed: Option<&str>) -> Result<SkillStatus> {
         let change = self.core.registry.publish(address, rename, reviewed)?;
         Ok(self.audited(Event::Publish, Some(format!("from {address}")), change)?.0)
-    }
-
-    fn diff(&self, before: Option<&Version>, after: &Version) -> Result<String> {
-        let text = |version: &Version| match version.kind {
-            Kind::Python => {
-                self.core.store.blobs.get(&version.code).map(|code| String::from_utf8_lossy(&code).into_owned())
-            }
-            Kind::Component => Ok(format!("component {}\n{:#}\n", version.code, serde_json::json!(version.definition))),
-        };
-        let (old, new) = (before.map(text).transpose()?.unwrap_or_default(), text(after)?);
-        let label =
-            |version: Option<&Version>| version.map_or_else(|| "nothing".to_owned(), |one| one.digest().short());
-        let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&old, &new);
-        Ok(diff.unified_diff().header(&label(before), &label(Some(after))).to_string())
     }
 }

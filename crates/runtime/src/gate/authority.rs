@@ -61,7 +61,7 @@ impl Gate {
         let command = match request.asked {
             _ if run.skill.id.is_none() => "skillbox run FILE --grant".to_owned(),
             Asked::Allowance => format!("skillbox allow --agent {}", run.agent),
-            Asked::Grant | Asked::Upgrade => format!("skillbox grant {}", run.skill.address),
+            _ => format!("skillbox grant {}", run.skill.address),
         };
         let name = &run.skill.name;
         let confirm = if needed.is_open_exit() && withheld.is_some() { " --confirm-combination" } else { "" };

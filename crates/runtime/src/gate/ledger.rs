@@ -45,7 +45,7 @@ impl Ledger {
             same.count += 1;
             return false;
         }
-        let Error { code, message, hint } = error.clone();
+        let Error { code, message, hint, .. } = error.clone();
         self.denials.push(Denial {
             call: call.to_owned(),
             code,

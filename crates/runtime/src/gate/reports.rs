@@ -7,14 +7,14 @@ use skillbox_capabilities::{Guard, Reach, abandonable};
 use skillbox_model::{AuditQuery, AuditRecord, Event, Result};
 
 use super::Passage;
-use crate::Session;
+use crate::{Invoker, Session};
 
 const RECENT_TASKS: usize = 20;
 
 impl Passage<'_> {
     pub(super) async fn list_skills(&self) -> Result<Vec<Value>> {
         let run = &self.gate.run;
-        let skills = Session::new(run.core.clone(), run.agent.clone()).list("").await?.into_iter();
+        let skills = Session::new(run.core.clone(), run.agent.clone()).list("", Invoker::Model).await?.into_iter();
         Ok(skills.map(|skill| json!({"name": skill.name, "description": skill.description, "version": skill.version, "enabled": skill.enabled})).collect())
     }
 

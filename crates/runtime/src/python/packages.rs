@@ -31,8 +31,12 @@ impl Core {
     pub(super) async fn resolve_packages(
         self: &Arc<Self>,
         requirements: &Requirements,
+        is_agents: bool,
         limits: &Limits,
     ) -> Result<Vec<Wheel>> {
+        if let Some(allowed) = self.settings.python.agent_packages.as_ref().filter(|_| is_agents) {
+            requirements.check_among(allowed)?;
+        }
         let settings: BTreeMap<_, _> =
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PIP_")).collect();
         let key = Digest::of(format!("{} {requirements:?} {settings:?}", guest_digest()).as_bytes());
@@ -62,6 +66,10 @@ impl Core {
     pub(crate) fn wheel(&self, wheel: &Wheel) -> Result<Vec<u8>> {
         let in_home = self.store.blobs.get(&wheel.digest);
         in_home.or_else(|error| self.cached_wheels().get(&wheel.digest).map_err(|_| error.about(&wheel.file)))
+    }
+
+    pub(crate) fn store_wheels(&self, wheels: &[Wheel]) -> Result<()> {
+        wheels.iter().try_for_each(|wheel| self.store.blobs.put(&self.wheel(wheel)?).map(drop))
     }
 
     fn cached_wheels(&self) -> Blobs {

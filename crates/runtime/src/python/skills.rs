@@ -5,10 +5,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use skillbox_capabilities::blocking;
-use skillbox_model::{Code, Definition, Digest, Error, Kind, Limit, Limits, Result, SkillName, Version, Wheel};
+use skillbox_model::text::{decode, excerpt};
+use skillbox_model::{
+    Code, Definition, Digest, Error, Kind, Limit, Limits, Resource, Result, SkillName, Version, Wheel,
+};
 use skillbox_python::Requirements;
-use skillbox_registry::Registry;
+use skillbox_registry::{Entry, Registry};
 use skillbox_sandbox::Program;
+use skillbox_store::Table;
 
 use super::packages::Import;
 use crate::Core;
@@ -46,8 +50,11 @@ impl Core {
         let inspection = self.inspect_new(source, limits).await?;
         let requirements = Requirements::parse(&inspection.dependencies, limits)?;
         // A fault in the definition should not have to wait for packages.
-        let stated =
-            inspection.definition.as_ref().map(|written| Definition::parse(&written.to_string())).transpose()?;
+        let stated = inspection
+            .definition
+            .as_ref()
+            .map(|written| Definition::parse(&written.to_string(), Kind::Python))
+            .transpose()?;
         let name = name.or(stated.as_ref().map(|definition| &definition.name));
         let wheels = self.wheels_for(&requirements, registry, name, limits).await?;
         let program =
@@ -58,10 +65,11 @@ impl Core {
                 let hint = "The module's top level runs as it is added, and in every call. Do the work in `execute`.";
                 Error::new(Code::InvalidSkill, format!("its module cannot be loaded: {}", error.message), hint)
             }
-            _ => error,
+            _ if inspection.obstacles.is_empty() => error,
+            _ => Error { hint: format!("{} Also: {}", error.hint, inspection.obstacles.join("; ")), ..error },
         })?;
         let loaded: Loaded = serde_json::from_str(&json).map_err(|cause| not_json(&cause))?;
-        let definition = Definition::parse(&loaded.definition.to_string())?;
+        let definition = Definition::parse(&loaded.definition.to_string(), Kind::Python)?;
         if definition.dependencies != requirements.as_slice() {
             let hint = r#"Write them out inside the dict, like "dependencies": ["requests>=2"]."#;
             return Err(Error::new(Code::InvalidSkill, "its `dependencies` are known only once it has run", hint));
@@ -70,12 +78,8 @@ impl Core {
         let more: Vec<_> =
             loaded.warnings.into_iter().filter(|warning| !warnings.contains(warning)).take(MAX_WARNINGS).collect();
         warnings.extend(more);
-        let warnings = warnings
-            .iter()
-            .take(MAX_WARNINGS)
-            .map(|text| skillbox_model::text::excerpt(text, 300).into_owned())
-            .collect();
-        Ok((Version { kind: Kind::Python, code: Digest::of(source), definition, wheels }, program, warnings))
+        let warnings = warnings.iter().take(MAX_WARNINGS).map(|text| excerpt(text, 300).into_owned()).collect();
+        Ok((Version { wheels, ..Version::new(Kind::Python, Digest::of(source), definition) }, program, warnings))
     }
 
     /// The version is without its wheels, since none is fetched.
@@ -98,11 +102,8 @@ impl Core {
             let hint = "Write it as a literal dict. Or try the file with `skillbox run`, which does run it.";
             Error::new(Code::InvalidSkill, "its `SKILL_DEFINITION` is computed, so it cannot be checked unrun", hint)
         })?;
-        let definition = Definition::parse(&written.to_string())?;
-        Ok((
-            Version { kind: Kind::Python, code: Digest::of(source), definition, wheels: Vec::new() },
-            inspection.warnings,
-        ))
+        let definition = Definition::parse(&written.to_string(), Kind::Python)?;
+        Ok((Version::new(Kind::Python, Digest::of(source), definition), inspection.warnings))
     }
 
     pub(crate) async fn python_program(
@@ -111,8 +112,56 @@ impl Core {
         wheels: &[Wheel],
         limits: &Limits,
     ) -> Result<Program> {
-        let Inspection { imports, bytecode, .. } = self.inspect(source).await?;
+        let Inspection { imports, bytecode, .. } = self.inspect(source, None).await?;
         Ok(Program::python(self.interpreter(wheels, &imports, limits).await?, bytecode))
+    }
+
+    /// A script's packages are resolved at its first run, and stay locked for that version of its skill.
+    pub(crate) async fn script_program(
+        self: &Arc<Self>,
+        entry: &Entry,
+        script: &Resource,
+        limits: &Limits,
+    ) -> Result<Program> {
+        let (core, digest) = (self.clone(), script.digest);
+        let bytes = blocking(move || core.store.blobs.get(&digest)).await?;
+        let source = decode(&bytes)
+            .ok_or_else(|| Error::new(Code::InvalidSkill, "it is not UTF-8 text", "Save it as UTF-8."))?;
+        if source.len() > limits.size(Limit::SourceSize) {
+            return Err(limits.exceeded(Limit::SourceSize, "its source is larger than"));
+        }
+        let inspection = self.inspect(source.as_bytes(), Some(&format!("/skill/{}", script.path))).await?;
+        let requirements = Requirements::parse(&inspection.dependencies, limits)?;
+        let mut wheels = Vec::new();
+        if !requirements.as_slice().is_empty() {
+            let key = format!("{}/{}", entry.skill.active.hex(), digest.hex());
+            wheels = self.script_wheels(key, &requirements, entry.revision().author.is_some(), limits).await?;
+        }
+        Ok(Program::python(self.interpreter(&wheels, &inspection.imports, limits).await?, inspection.bytecode))
+    }
+
+    async fn script_wheels(
+        self: &Arc<Self>,
+        key: String,
+        requirements: &Requirements,
+        is_agents: bool,
+        limits: &Limits,
+    ) -> Result<Vec<Wheel>> {
+        let (core, wanted) = (self.clone(), key.clone());
+        if let Some(wheels) =
+            blocking(move || core.store.state.read(|state| state.get(Table::ScriptLocks, &wanted))).await?
+        {
+            return Ok(wheels);
+        }
+        let (core, wheels) = (self.clone(), self.resolve_packages(requirements, is_agents, limits).await?);
+        blocking(move || {
+            core.store_wheels(&wheels)?;
+            core.store.state.write(|state| {
+                let first = state.get(Table::ScriptLocks, &key)?.unwrap_or(wheels);
+                state.put(Table::ScriptLocks, &key, &first).map(|()| first)
+            })
+        })
+        .await
     }
 
     /// A skill keeps its wheels for as long as it lists the same requirements.
@@ -128,7 +177,7 @@ impl Core {
         }
         let (core, view, name) = (self.clone(), registry.clone(), name.cloned());
         let earlier = blocking(move || {
-            let version = name.and_then(|name| view.get(name.as_str()).ok()).map(|(entry, _)| entry.version);
+            let version = name.and_then(|name| view.get_if_any(name.as_str()).ok()?).map(|entry| entry.version);
             Ok::<_, Error>(version.filter(|version| version.wheels.iter().all(|wheel| core.wheel(wheel).is_ok())))
         });
         if let Some(earlier) =
@@ -136,31 +185,30 @@ impl Core {
         {
             return Ok(earlier.wheels);
         }
-        if let Some(allowed) = registry.agent().and(self.settings.python.agent_packages.as_ref()) {
-            requirements.check_among(allowed)?;
-        }
-        self.resolve_packages(requirements, limits).await
+        self.resolve_packages(requirements, registry.agent().is_some(), limits).await
     }
 
     async fn inspect_new(self: &Arc<Self>, source: &[u8], limits: &Limits) -> Result<Inspection> {
         if source.len() > limits.size(Limit::SourceSize) {
             return Err(limits.exceeded(Limit::SourceSize, "its source is larger than"));
         }
-        self.inspect(source).await
+        self.inspect(source, None).await
     }
 
-    async fn inspect(self: &Arc<Self>, source: &[u8]) -> Result<Inspection> {
+    async fn inspect(self: &Arc<Self>, source: &[u8], script: Option<&str>) -> Result<Inspection> {
         let (base, source) = (self.python_base().await?, str::from_utf8(source).map_err(Error::internal)?);
         // Only our own code runs, and a syntax tree takes hundreds of times the room of its source.
         let limits = Limits::default().with(Limit::Memory, 1 << 30);
         let (report, bytecode) =
-            self.sandbox()?.inspect(&base.interpreter, source, &limits).await.map_err(|error| match error.code {
-                Code::SkillFailed => Error::new(
-                    Code::InvalidSkill,
-                    "its code is nested too deeply to be read",
-                    "Split the longest expression.",
-                ),
-                _ => error,
+            self.sandbox()?.inspect(&base.interpreter, source, script, &limits).await.map_err(|error| {
+                match error.code {
+                    Code::SkillFailed => Error::new(
+                        Code::InvalidSkill,
+                        "its code is nested too deeply to be read",
+                        "Split the longest expression.",
+                    ),
+                    _ => error,
+                }
             })?;
         Ok(Inspection { bytecode, ..serde_json::from_str(&report).map_err(|cause| not_json(&cause))? })
     }

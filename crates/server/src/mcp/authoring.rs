@@ -2,15 +2,14 @@
 
 use std::fmt::Write as _;
 
-use rmcp::RoleServer;
-use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
-use rmcp::service::RequestContext;
+use rmcp::model::{CallToolResponse, CallToolResult, JsonObject, Tool, ToolAnnotations};
 use serde_json::json;
-use skillbox_model::{Error, Permission, Result};
-use skillbox_runtime::{Effect, Writing, Written};
+use skillbox_model::{Error, Kind, Permission, Result};
+use skillbox_runtime::{Draft, Effect, Writing, Written};
 
-use super::tools::{name_field, read_only, take_name, take_text, tool};
-use super::{McpServer, content};
+use super::asking::Caller;
+use super::tools::{name_field, read_only, require_text, take_name, tool};
+use super::{McpServer, content, files};
 
 /// Together these are the authoring guide. Clients cut a tool's description at 2,048 characters, but not a field's.
 const CREATE_SKILL: &str = include_str!("create_skill.txt");
@@ -19,16 +18,19 @@ const CONTEXT: &str = include_str!("context.txt");
 pub(super) fn tools() -> [Tool; 6] {
     let named = |name, description| tool(name, description, json!({"name": name_field()}), &["name"]);
     let changing = |is_destructive| ToolAnnotations::new().destructive(is_destructive).open_world(false);
-    let new_name = json!({"type": "string", "description": "The same name as in SKILL_DEFINITION."});
+    let new_name = json!({"type": "string", "description": "The same name as in the source."});
+    let files = files::schema(
+        "Only with a SKILL.md: its other files, such as references/guide.md or scripts/run.py. In an edit, null deletes one and the rest are kept.",
+    );
     let new_code = json!({"type": "string", "description": "The whole new source file, as for `create_skill`."});
     [
-        tool("create_skill", CREATE_SKILL, json!({"name": new_name, "code": {"type": "string", "description": CONTEXT}}), &["name", "code"])
+        tool("create_skill", CREATE_SKILL, json!({"name": new_name, "code": {"type": "string", "description": CONTEXT}, "files": files}), &["name", "code"])
             .annotate(changing(false)),
         tool(
             "edit_skill",
-            "Replace a skill's Python source; `export_skill` shows the present one. If the new one fails its checks, the \
+            "Replace a skill's Python source or SKILL.md; `export_skill` shows the present one. If the new one fails its checks, the \
              old one keeps serving. An edit of a skill that is shared, or that an admin has granted anything, waits for an admin.",
-            json!({"name": name_field(), "code": new_code}),
+            json!({"name": name_field(), "code": new_code, "files": files}),
             &["name", "code"],
         )
         .annotate(changing(false)),
@@ -42,14 +44,14 @@ pub(super) fn tools() -> [Tool; 6] {
 impl McpServer {
     pub(super) async fn write(
         &self,
-        mut arguments: JsonObject,
+        arguments: &mut JsonObject,
         writing: Writing,
-        context: &RequestContext<RoleServer>,
+        caller: &Caller<'_>,
     ) -> Result<CallToolResult> {
-        let name = take_name(&mut arguments)?;
-        let code = take_text(&mut arguments, "code")?
-            .ok_or_else(|| Error::invalid_input("`code` is required", "Give the whole Python source as a string."))?;
-        let written = context.ct.run_until_cancelled(self.session.write(&name, &code, writing)).await;
+        let name = take_name(arguments)?;
+        let source = require_text(arguments, "code", "Give the whole Python source, or SKILL.md, as a string.")?;
+        let draft = Draft { source, files: files::take_files(arguments)? };
+        let written = caller.context.ct.run_until_cancelled(self.session.write(&name, draft, writing)).await;
         let written = written.ok_or_else(Error::cancelled)?.map_err(|error| match writing {
             Writing::Create => error.about("the skill was not created"),
             Writing::Edit => error.about("the skill was not changed"),
@@ -67,12 +69,12 @@ impl McpServer {
     }
 
     /// Source is also the first block, since some clients do not show a model embedded files.
-    pub(super) async fn export(&self, name: &str) -> Result<CallToolResult> {
-        let file = self.session.export(name).await?;
-        let source = str::from_utf8(&file.data).ok().filter(|text| !text.starts_with('\0'));
-        let mut result = source.map_or_else(|| CallToolResult::success(Vec::new()), content::from_text);
-        result.content.extend(content::file_blocks(&file));
-        Ok(result)
+    pub(super) async fn export(&self, name: &str, caller: &Caller<'_>) -> Result<CallToolResponse> {
+        Ok(self.with_consent(caller, name, || self.session.export(name)).await?.respond(|(source, file)| {
+            let mut result = source.map_or_else(|| CallToolResult::success(Vec::new()), content::from_text);
+            result.content.extend(content::file_blocks(&file));
+            result
+        }))
     }
 }
 
@@ -80,6 +82,7 @@ fn describe(Written { status, effect, warnings }: &Written) -> String {
     let (name, version) = (&status.summary.name, &status.summary.version);
     let address = status.summary.owner.as_ref().map_or_else(|| name.clone(), |owner| format!("{owner}/{name}"));
     let mut text = match effect {
+        Effect::Created if status.summary.kind == Kind::Instructions => format!("Created `{name}`."),
         Effect::Created => format!("Created `{name}`. Run it with `invoke_skill`."),
         Effect::Changed => format!("Updated `{name}` to version {version}."),
         Effect::Unchanged => format!("`{name}` already has that code."),

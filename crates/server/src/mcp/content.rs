@@ -2,15 +2,13 @@
 //!
 //! There is no `structuredContent`: some clients then show the model that alone, and drop the text.
 
-use std::fmt::Write as _;
-
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
-use skillbox_model::{Denial, Outcome, PostedFile};
+use skillbox_model::{Denial, Outcome, PostedFile, uri_of};
 
 /// Model APIs fail the whole conversation on an image of another type, or a larger one.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const MAX_IMAGE_BYTES: usize = 3_750_000;
+const MAX_MEDIA_BYTES: usize = 3_750_000;
 
 pub(super) fn from_json(value: &Value) -> CallToolResult {
     from_text(value.to_string())
@@ -38,23 +36,26 @@ pub(super) fn file_blocks(file: &PostedFile) -> [ContentBlock; 2] {
 }
 
 fn file_block(file: &PostedFile) -> ContentBlock {
-    let sniffed = infer::get(&file.data).map(|kind| kind.mime_type());
-    if let Some(image_type) = sniffed.filter(|kind| IMAGE_TYPES.contains(kind) && file.data.len() <= MAX_IMAGE_BYTES) {
-        return ContentBlock::image(file.base64(), image_type);
+    let uri = uri_of("file", &file.filename).replacen("skill:", "skillbox:", 1);
+    media_block(file).unwrap_or_else(|| ContentBlock::resource(contents(file, uri)))
+}
+
+/// An image or a sound, if it is one that a model's API takes.
+pub(super) fn media_block(file: &PostedFile) -> Option<ContentBlock> {
+    match infer::get(&file.data).filter(|_| file.data.len() <= MAX_MEDIA_BYTES)?.mime_type() {
+        image if IMAGE_TYPES.contains(&image) => Some(ContentBlock::image(file.base64(), image)),
+        sound if sound.starts_with("audio/") => Some(ContentBlock::audio(file.base64(), sound)),
+        _ => None,
     }
-    let uri = file.filename.bytes().fold("skillbox://file/".to_owned(), |mut uri, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) {
-            uri.push(byte.into());
-        } else {
-            let _ = write!(uri, "%{byte:02X}");
-        }
-        uri
-    });
+}
+
+/// The bytes exactly: as text if they are UTF-8.
+pub(super) fn contents(file: &PostedFile, uri: String) -> ResourceContents {
     let contents = match str::from_utf8(&file.data) {
         Ok(text) if !text.contains('\0') => ResourceContents::text(text, uri),
         _ => ResourceContents::blob(file.base64(), uri),
     };
-    ContentBlock::resource(contents.with_mime_type(file.mimetype()))
+    contents.with_mime_type(file.mimetype())
 }
 
 fn denial_block(denial: &Denial) -> ContentBlock {

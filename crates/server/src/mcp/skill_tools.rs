@@ -1,25 +1,34 @@
-//! Skills as tools under their own names.
+//! Executable skills as tools under their own names.
 //!
 //! One tool that a client or a model's API dislikes can cost the session all its tools. So what is
 //! advertised keeps to the forms that all of them take. Input is still checked against the real schema.
 
+use std::sync::Arc;
+
 use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
-use skillbox_model::for_each_subschema;
 use skillbox_model::text::excerpt;
+use skillbox_model::{Kind, for_each_subschema};
 use skillbox_runtime::SkillSummary;
 
 /// Clients put a prefix before a tool's name, and model APIs refuse more than 64 characters.
 const MAX_NAME: usize = 64 - "mcp__skillbox__".len();
 const MAX_DESCRIPTION: usize = 2000;
 
-pub(super) fn tool(skill: SkillSummary) -> Option<Tool> {
-    if !skill.enabled || skill.name.len() > MAX_NAME {
+/// Every tool costs the model tokens in every turn. `invoke_skill` reaches the rest.
+const MAX_TOOLS: usize = 100;
+
+pub(super) fn tools(skills: &[Arc<SkillSummary>]) -> Vec<Tool> {
+    skills.iter().filter_map(|skill| tool(skill)).take(MAX_TOOLS).collect()
+}
+
+fn tool(skill: &SkillSummary) -> Option<Tool> {
+    if skill.kind == Kind::Instructions || skill.name.len() > MAX_NAME {
         return None;
     }
     let description = excerpt(&skill.description, MAX_DESCRIPTION).into_owned();
-    let mut tool = Tool::new(skill.name, description, portable(skill.input_schema));
-    tool.title = skill.label;
+    let mut tool = Tool::new(skill.name.clone(), description, portable(skill.input_schema.clone()));
+    tool.title = Some(skill.label.clone());
     Some(tool)
 }
 
@@ -64,7 +73,7 @@ fn spell_out(schema: &mut Value) {
 
 #[cfg(test)]
 pub(super) mod tests {
-    use skillbox_model::{Digest, Kind};
+    use skillbox_model::{Digest, Invocable};
 
     use super::*;
 
@@ -72,7 +81,13 @@ pub(super) mod tests {
         SkillSummary {
             name: name.to_owned(),
             owner: None,
-            label: None,
+            label: String::new(),
+            use_when: None,
+            requires_user_approval: false,
+            sequence: 10,
+            agents: None,
+            invocable: Invocable::default(),
+            argument_hint: None,
             description: "d".repeat(100),
             kind: Kind::Component,
             version: "1".to_owned(),
@@ -104,7 +119,7 @@ pub(super) mod tests {
 
     #[test]
     fn a_name_that_would_be_too_long_with_its_prefix_is_not_advertised() {
-        let named = |length| tool(summary(&"a".repeat(length), json!({"type": "object"})));
+        let named = |length| tool(&summary(&"a".repeat(length), json!({"type": "object"})));
         assert!(named(49).is_some() && named(50).is_none());
     }
 }

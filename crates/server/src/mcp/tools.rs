@@ -1,17 +1,15 @@
 //! The built-in tools: how they are described to a model, and what calling them does.
 
-use rmcp::RoleServer;
+use std::sync::Arc;
+
 use rmcp::model::{CallToolResponse, JsonObject, Tool, ToolAnnotations};
-use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 use skillbox_model::text::excerpt;
-use skillbox_model::{Code, Error, Result};
-use skillbox_runtime::{Request, SkillSummary, Writing, parse_input};
+use skillbox_model::{Code, Error, Outcome, Result};
+use skillbox_runtime::{Request, Writing, parse_input};
 
-use super::{McpServer, content};
-
-/// A listing stays within what clients let a tool return, however many skills there are.
-const MAX_LISTING_BYTES: usize = 40_000;
+use super::asking::{Answered, Caller};
+use super::{McpServer, authoring, content, files, listings};
 
 pub(super) fn tool(name: &'static str, description: &'static str, properties: Value, required: &[&str]) -> Tool {
     let schema = [("type", "object".into()), ("properties", properties), ("required", required.into())];
@@ -31,20 +29,14 @@ pub(super) fn built_in() -> Vec<Tool> {
     let mut tools = vec![
         tool(
             "invoke_skill",
-            "Run a skill by name and get its output. This works for a skill added a moment ago, before it shows as a tool.",
+            "Use a skill by name. A program runs, and you get its output. An instruction skill returns its `body`, which \
+             you then follow, and its files, which `read_resource` fetches. This works for a skill added a moment ago, before it shows as a tool.",
             json!({
                 "name": name,
-                "input": {"type": "object", "description": "The skill's arguments, following its `input_schema`.", "additionalProperties": true},
+                "input": {"type": "object", "description": "A program's arguments, following its `input_schema`.", "additionalProperties": true},
             }),
             &["name"],
         ),
-        tool(
-            "list_skills",
-            "List the skills, with what each does and the input that it takes.",
-            json!({"query": {"type": "string", "description": "Only skills whose name, description or tags hold all these words."}}),
-            &[],
-        )
-        .annotate(read_only()),
         tool(
             "skill_status",
             "Show one skill's version, author, input schema, packages, permissions, config, limits and statistics.",
@@ -53,7 +45,8 @@ pub(super) fn built_in() -> Vec<Tool> {
         )
         .annotate(read_only()),
     ];
-    tools.extend(super::authoring::tools());
+    tools.splice(1..1, listings::tools());
+    tools.extend(files::tools().into_iter().chain(authoring::tools()));
     tools
 }
 
@@ -62,45 +55,89 @@ impl McpServer {
         &self,
         tool: &str,
         mut arguments: JsonObject,
-        context: &RequestContext<RoleServer>,
+        caller: &Caller<'_>,
     ) -> Result<CallToolResponse> {
-        let result = match tool {
-            "invoke_skill" => {
-                let name = take_name(&mut arguments)?;
-                return self.invoke(&name, take_input(arguments)?, context).await;
-            }
-            "list_skills" => {
-                let query = take_text(&mut arguments, "query")?.unwrap_or_default();
-                content::from_json(&listing(self.session.list(&query).await?, &query))
-            }
-            "skill_status" => content::from_json(&json!(self.session.status(&take_name(&mut arguments)?).await?)),
-            // Boxed, so that an invocation's future does not carry room for them.
-            "create_skill" => Box::pin(self.write(arguments, Writing::Create, context)).await?,
-            "edit_skill" => Box::pin(self.write(arguments, Writing::Edit, context)).await?,
-            "delete_skill" => Box::pin(self.delete(&take_name(&mut arguments)?)).await?,
-            "enable_skill" => Box::pin(self.switch(&take_name(&mut arguments)?, true)).await?,
-            "disable_skill" => Box::pin(self.switch(&take_name(&mut arguments)?, false)).await?,
-            "export_skill" => Box::pin(self.export(&take_name(&mut arguments)?)).await?,
-            skill if self.skill_tools => return self.invoke(skill, arguments.into(), context).await,
-            unknown => {
-                let message = format!("there is no tool named `{}`", excerpt(unknown, 70));
-                return Err(Error::new(Code::NotFound, message, "Run a skill through `invoke_skill`."));
-            }
+        let (name, input) = match tool {
+            _ if caller.answers_about_an_origin() => return Box::pin(self.take_origin_answer(caller)).await,
+            "invoke_skill" => (take_name(&mut arguments)?, take_input(arguments)?),
+            // Boxed, so that an invocation's future does not carry room for the others.
+            _ => match Box::pin(self.call_other(tool, &mut arguments, caller)).await? {
+                Some(response) => return Ok(response),
+                None if self.skill_tools => (tool.to_owned(), arguments.into()),
+                None => {
+                    let message = format!("there is no tool named `{}`", excerpt(tool, 70));
+                    return Err(Error::new(Code::NotFound, message, "Run a skill through `invoke_skill`."));
+                }
+            },
         };
-        Ok(result.into())
-    }
-
-    async fn invoke(&self, name: &str, input: Value, context: &RequestContext<RoleServer>) -> Result<CallToolResponse> {
-        let request = Request { cancel: Some(context.ct.clone()), ..Request::new(input) };
-        let mut outcome = self.session.invoke(name, request).await;
+        let input = Arc::new(input);
+        let invoke = || self.session.invoke(&name, caller.request(input.clone()));
+        let mut outcome =
+            match self.with_consent(caller, &name, || async { needing_no_consent(invoke().await) }).await? {
+                Answered::Now(outcome) => outcome,
+                Answered::Later(question) => return Ok((*question).into()),
+            };
         if !outcome.log.is_empty() {
-            (self.log)(name, std::mem::take(&mut outcome.log));
+            (self.log)(&name, std::mem::take(&mut outcome.log));
         }
         if outcome.denials.is_empty() {
             return Ok(content::from_outcome(outcome).into());
         }
-        Box::pin(self.ask_after_refusal(name, outcome, context)).await
+        Box::pin(self.ask_after_refusal(&name, outcome, caller)).await
     }
+
+    /// There is no response if it is not a built-in tool.
+    async fn call_other(
+        &self,
+        tool: &str,
+        arguments: &mut JsonObject,
+        caller: &Caller<'_>,
+    ) -> Result<Option<CallToolResponse>> {
+        Ok(Some(match tool {
+            "list_skills" => self.list(arguments).await?.into(),
+            "list_available_skills" => self.list_available(arguments).await?.into(),
+            "skill_status" => content::from_json(&json!(self.session.status(&take_name(arguments)?).await?)).into(),
+            "read_resource" => self.read(arguments, caller).await?,
+            "run_skill_script" => self.run_script(arguments, caller).await?,
+            "create_skill" => self.write(arguments, Writing::Create, caller).await?.into(),
+            "edit_skill" => self.write(arguments, Writing::Edit, caller).await?.into(),
+            "delete_skill" => self.delete(&take_name(arguments)?).await?.into(),
+            "enable_skill" => self.switch(&take_name(arguments)?, true).await?.into(),
+            "disable_skill" => self.switch(&take_name(arguments)?, false).await?.into(),
+            "export_skill" => self.export(&take_name(arguments)?, caller).await?,
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl Caller<'_> {
+    pub(super) fn request(&self, input: Arc<Value>) -> Request {
+        Request { cancel: Some(self.context.ct.clone()), ..Request::new(input) }
+    }
+}
+
+/// An outcome that only says that consent is missing becomes that error.
+pub(super) fn needing_no_consent(outcome: Outcome) -> Result<Outcome> {
+    match &outcome.result {
+        Err(error) if error.consent.is_some() => Err(error.clone()),
+        _ => Ok(outcome),
+    }
+}
+
+/// Some clients send an object, an array or a number as JSON text.
+pub(super) fn take<T: serde::de::DeserializeOwned>(
+    arguments: &mut JsonObject,
+    key: &str,
+    form: &str,
+) -> Result<Option<T>> {
+    let given = arguments.remove(key).unwrap_or_default();
+    let from_text = given.as_str().and_then(|text| serde_json::from_str(text).ok());
+    let unfit = || Error::invalid_input(format!("`{key}` is not {form}"), "Correct it, or leave it out.");
+    from_text.or_else(|| serde_json::from_value(given).ok()).ok_or_else(unfit)
+}
+
+pub(super) fn require_text(arguments: &mut JsonObject, key: &str, hint: &str) -> Result<String> {
+    take_text(arguments, key)?.ok_or_else(|| Error::invalid_input(format!("`{key}` is required"), hint))
 }
 
 pub(super) fn take_text(arguments: &mut JsonObject, key: &str) -> Result<Option<String>> {
@@ -125,6 +162,8 @@ pub(super) fn take_name(arguments: &mut JsonObject) -> Result<String> {
 /// running without them could give a wrong answer.
 fn take_input(mut arguments: JsonObject) -> Result<Value> {
     let input = arguments.remove("input");
+    // A slash command's synthetic call has this, and a model may copy that.
+    arguments.remove("user_input");
     if let Some(stray) = arguments.keys().next() {
         let stray = excerpt(stray, 70);
         return Err(Error::invalid_input(
@@ -136,43 +175,5 @@ fn take_input(mut arguments: JsonObject) -> Result<Value> {
         Some(Value::String(json)) => parse_input(&json),
         None | Some(Value::Null) => Ok(JsonObject::new().into()),
         Some(input) => Ok(input),
-    }
-}
-
-fn listing(skills: Vec<SkillSummary>, query: &str) -> Value {
-    let (total, mut room, mut shown) = (skills.len(), MAX_LISTING_BYTES, Vec::new());
-    for skill in skills {
-        let SkillSummary { name, description, kind, version, enabled, input_schema, .. } = skill;
-        let description = excerpt(&description, 2000);
-        let mut entry =
-            json!({"name": name, "description": description, "kind": kind, "version": version, "enabled": enabled});
-        // One skill's huge schema must not crowd the others out.
-        let is_huge = input_schema.to_string().len() > MAX_LISTING_BYTES / 8;
-        entry["input_schema"] =
-            if is_huge { "Too long to list; `skill_status` shows it.".into() } else { input_schema };
-        let Some(left) = room.checked_sub(entry.to_string().len()) else { break };
-        room = left;
-        shown.push(entry);
-    }
-    match total - shown.len() {
-        0 if total == 0 && !query.trim().is_empty() => {
-            json!({"skills": shown, "note": "None matches. Try fewer words, or no `query`."})
-        }
-        0 => json!({"skills": shown}),
-        more => json!({"skills": shown, "note": format!("{more} more are not shown. Narrow the list with `query`.")}),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::mcp::skill_tools::tests::summary;
-
-    #[test]
-    fn a_long_listing_is_cut_and_says_how_many_remain() {
-        let listing = listing(vec![summary("a", json!({"type": "object"})); 5000], "");
-        let shown = listing["skills"].as_array().unwrap().len();
-        assert!(shown > 100 && listing.to_string().len() < MAX_LISTING_BYTES + 1000);
-        assert!(listing["note"].as_str().unwrap().starts_with(&format!("{} more", 5000 - shown)));
     }
 }

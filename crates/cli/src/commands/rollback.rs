@@ -1,0 +1,26 @@
+use skillbox_model::Result;
+use skillbox_runtime::Effect;
+
+use crate::terminal;
+
+/// Make an earlier version of a skill active again
+///
+/// It has the permissions that it was granted then. Going back is itself an entry in the history.
+#[derive(clap::Args)]
+pub struct Rollback {
+    /// The skill's name
+    name: String,
+    /// A version from `skillbox versions`, or the start of its digest [default: the one before]
+    version: Option<String>,
+}
+
+impl Rollback {
+    pub fn run(self) -> Result<()> {
+        let (status, effect) = super::admin()?.rollback(&self.name, self.version.as_deref())?;
+        let (skill, when) = (&status.summary, if effect == Effect::Unchanged { "already" } else { "back" });
+        terminal::note(format!("`{}` is {when} at {} ({})", skill.name, skill.version, skill.digest.short()));
+        super::grant::warn_of_gaps(&status);
+        super::config::warn_if_incomplete(&status);
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use skillbox_model::{AgentName, Error, Outcome, Result};
+use skillbox_runtime::{Request, ScriptEnding};
+
+use super::run::{consenting, owner, save, show};
+use crate::{input, progress, terminal};
+
+/// Run one of an instruction skill's Python scripts in the sandbox
+///
+/// It sees the skill's files at /skill, and those given with `--file` in its working directory.
+/// Its stdout, stderr and exit status become this command's.
+#[derive(clap::Args)]
+pub struct Script {
+    /// The skill's name
+    name: String,
+    /// The script's path in the skill, such as scripts/report.py
+    script: String,
+    /// Its arguments
+    #[arg(last = true)]
+    args: Vec<String>,
+    /// A file to give it, under its own name or as NAME
+    #[arg(long, short, value_name = "[NAME=]FILE")]
+    file: Vec<String>,
+    /// What it reads as stdin: a file, or - [default: stdin, unless that is a terminal]
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// Save the files that it writes in this folder
+    #[arg(long, value_name = "DIR")]
+    save_files: Option<PathBuf>,
+    /// The agent to run it as
+    #[arg(long, default_value_t)]
+    agent: AgentName,
+    /// Print the whole outcome as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Script {
+    pub async fn run(self) -> Result<ExitCode> {
+        let mut outcome = self.invoke().await.unwrap_or_else(Outcome::from);
+        let ending = outcome.result.as_deref().map(skillbox_runtime::Script::ending).map_err(Error::clone);
+        if self.json {
+            terminal::json(&outcome)?;
+        } else {
+            if let Ok(ScriptEnding { stdout, stderr, .. }) = &ending {
+                outcome.result = Ok(stdout.clone());
+                stderr.lines().for_each(terminal::note);
+            }
+            show(&outcome, self.save_files.is_some())?;
+        }
+        if let Some(dir) = &self.save_files {
+            outcome.files.iter().try_for_each(|file| save(dir, file))?;
+        }
+        Ok(ending.map_or_else(|error| crate::exit_status(error.code), |ending| ending.exit_code.into()))
+    }
+
+    async fn invoke(&self) -> Result<Outcome> {
+        let piped = (!std::io::stdin().is_terminal()).then_some(Path::new("-"));
+        let source = self.stdin.as_deref().or(piped).map(Path::to_owned);
+        let read = tokio::task::spawn_blocking(move || source.as_deref().map(input::text_of).transpose());
+        let read =
+            progress::showing("Reading stdin to its end (`--stdin /dev/null` gives the script none)", read).await;
+        let stdin = read.map_err(Error::internal)??.unwrap_or_default();
+        let mut script = skillbox_runtime::Script {
+            path: self.script.clone(),
+            args: self.args.clone(),
+            stdin,
+            ..Default::default()
+        };
+        for given in &self.file {
+            let own_name =
+                || (Path::new(given).file_name().and_then(|name| name.to_str()).unwrap_or_default(), given.as_str());
+            let (name, path) = given.split_once('=').filter(|_| !Path::new(given).exists()).unwrap_or_else(own_name);
+            if script.files.insert(name.to_owned(), input::bytes_of(Path::new(path))?).is_some() {
+                return Err(Error::invalid_input(format!("two files are named `{name}`"), "Give one as NAME=FILE."));
+            }
+        }
+        let (script, session) =
+            (Arc::new(script), super::runtime()?.session(owner(&self.name).unwrap_or(self.agent.clone())));
+        let (request, activity) = (
+            Request { cancel: Some(super::stop_signal()?), ..Request::new(Arc::default()) },
+            format!("Running {}", self.script),
+        );
+        let attempt = || progress::showing(&activity, session.run_script(&self.name, script.clone(), request.clone()));
+        Ok(consenting(&session, &self.name, attempt).await)
+    }
+}
