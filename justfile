@@ -23,9 +23,9 @@ fmt:
 ci:
     .ci/run
 
-# Time the pipeline against bare wasmtime, the capabilities and Python skills, then the CLI and MCP. Use a quiet machine
+# Time the pipeline against bare wasmtime, the capabilities, Python and instruction skills, then the CLI and MCP. Use a quiet machine
 bench:
-    cargo bench --locked --package skillbox --bench pipeline --bench capabilities --bench python
+    cargo bench --locked --package skillbox --bench pipeline --bench capabilities --bench python --bench instructions
     cargo build --locked --release --package skillbox
     python3 benches/interfaces.py target/release/skillbox
 

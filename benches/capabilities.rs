@@ -4,8 +4,8 @@
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 mod timing;
+mod words;
 
-use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::Command;
 
@@ -15,27 +15,13 @@ use support::sshd::Sshd;
 use support::web_server::{WebServer, html};
 use support::{Home, Mcp, Output};
 use timing::time;
+use words::Words;
 
 const CHUNKS: usize = 100_000;
-const VOCABULARY: f64 = 50_000.0;
 
 fn call(mcp: &mut Mcp, step: &Value, expected: &str) {
     let output = mcp.invoke("relay", &json!({"strict": true, "steps": [step]}));
     assert!(output.starts_with('[') && output.contains(expected), "{output}");
-}
-
-/// Made-up words with Zipf's frequencies, as a real language has.
-struct Words(u64);
-
-impl Words {
-    fn take(&mut self, count: usize) -> String {
-        (0..count).fold(String::new(), |mut text, _| {
-            self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            let uniform = f64::from((self.0 >> 32) as u32) / f64::from(u32::MAX);
-            let _ = write!(text, "word{:.0} ", VOCABULARY.powf(uniform));
-            text
-        })
-    }
 }
 
 fn shell_and_files() -> f64 {

@@ -13,6 +13,7 @@ mod examples;
 mod files;
 mod hosts;
 mod http;
+mod instructions;
 mod mcp;
 mod permissions;
 mod python;

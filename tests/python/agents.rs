@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::python::{self, skill};
-use crate::support::{Home, Mcp, Output, SKILLBOX, guests};
+use crate::support::{Home, Mcp, Output, SKILLBOX, guests, has};
 
 fn write(mcp: &mut Mcp, tool: &str, name: &str, body: &str) -> String {
     mcp.text(tool, &json!({"name": name, "code": skill(name, &json!({}), "", body)}))
@@ -11,11 +11,6 @@ fn write(mcp: &mut Mcp, tool: &str, name: &str, body: &str) -> String {
 
 fn on(mcp: &mut Mcp, tool: &str, name: &str) -> String {
     mcp.text(tool, &json!({"name": name}))
-}
-
-#[track_caller]
-fn has(text: &str, words: &str) {
-    assert!(text.contains(words), "no {words:?} in: {text}");
 }
 
 #[test]
@@ -244,9 +239,18 @@ fn publishing_opens_a_skill_to_others_without_its_authors_allowance() {
         "conflict",
         "skillbox review ann/s",
     );
+    for trusting in [&["publish", "ann/s"][..], &["grant", "ann/s", "history"]] {
+        home.run(trusting).failed(3, "conflict", "edited since it was reviewed");
+    }
+    home.ok(&["review", "ann/s"]);
     home.ok(&["publish", "ann/s"]);
     assert_eq!([ann.invoke("s", &json!({})), bob.invoke("s", &json!({}))], ["['localhost']", "[]"]);
     has(&write(&mut ann, "edit_skill", "s", "pass"), "candidate");
+    has(&write(&mut bob, "edit_skill", "s", "return 1"), "someone else's edit");
+    assert!(
+        on(&mut ann, "export_skill", "s").ends_with("pass\n")
+            && on(&mut bob, "export_skill", "s").ends_with("hosts()\n")
+    );
     has(&on(&mut ann, "delete_skill", "s"), "error[denied]");
 }
 

@@ -151,15 +151,27 @@ fn a_package_that_needs_native_code_is_refused_by_name() {
         wheel("wrapper", "1", "Requires-Dist: fast\n", &[("wrapper.py", "import fast")]),
     ]);
     for (requirement, top, body, named) in [
-        ("fast", "import fast", "pass", "fast"),
-        ("fast", "", "import fast", "fast"),
-        ("fast", "", "pass", "fast"),
-        ("wrapper", "import wrapper", "pass", "fast"),
-        ("parser", "", "pass", "parser"),
+        ("fast", "import fast", "pass", "`fast`"),
+        ("fast", "", "import fast", "`fast`"),
+        ("fast", "", "pass", "`fast`"),
+        ("wrapper", "import wrapper", "pass", "`fast`, which `wrapper` needs,"),
+        ("parser", "", "pass", "`parser`"),
     ] {
         let added = home.run(&["add", home.file("s.py", needing("s", &[requirement], top, body))]);
-        added.failed(1, "invalid_skill", &format!("the package `{named}` needs native code"));
+        added.failed(1, "invalid_skill", &format!("the package {named} needs native code"));
     }
+}
+
+#[test]
+fn a_package_loads_if_it_only_imports_what_is_missing_or_copies_a_standard_module() {
+    let eager = "import bz2; from ctypes import c_long, sizeof; BITS = 8 * sizeof(c_long)\ntry:\n    import lzma\nexcept ImportError:\n    lzma = None";
+    let copier = "import importlib.util as u; s = u.find_spec('html.parser'); copy = u.module_from_spec(s); s.loader.exec_module(copy)";
+    let (home, ..) = with_index(vec![wheel("odd", "1", "", &[("eager.py", eager), ("copier.py", copier)])]);
+    let body = "try:\n    eager.bz2.BZ2File('x')\nexcept OSError:\n    return eager.BITS, eager.lzma, copier.copy.HTMLParser.__name__";
+    assert_eq!(
+        home.ok(&["run", home.file("s.py", needing("s", &["odd"], "import eager, copier", body))]),
+        "(32, None, 'HTMLParser')"
+    );
 }
 
 #[test]

@@ -92,6 +92,13 @@ fn what_the_sandbox_forbids_fails_cleanly_and_the_server_goes_on() {
         ("import subprocess; subprocess.run(['touch', 'owned'])", "cannot start processes"),
         ("return open('/etc/passwd').read()", "FileNotFoundError"),
         ("open('owned', 'w')", "FileNotFoundError"),
+        ("open('/tmp/big', 'wb').write(bytes(65 << 20))", "`scratch` limit of 64MiB"),
+        ("import os; os.pwrite(os.open('/tmp/far', os.O_CREAT | os.O_WRONLY), b'x', 1 << 40)", "`scratch` limit"),
+        ("open('/tmp/long', 'w').truncate(1 << 40)", "`scratch` limit"),
+        ("for number in range(2000): open(f'/tmp/{number}', 'w').close()", "more than 1000 files"),
+        ("import os; os.symlink('a', '/tmp/link')", "PermissionError"),
+        ("context.post_message('lost'); return 'done'", "`context.post_message` was called without `await`"),
+        ("return context.http_get('https://example.com')", "returned `http_get(...)` unawaited"),
         ("import socket; socket.socket()", "cannot open sockets"),
         ("import _socket; _socket.socket()", "PermissionError"),
         ("import threading; threading.Thread().start()", "cannot start threads"),
@@ -130,6 +137,15 @@ fn two_calls_share_no_globals_and_no_random_sequence() {
     let drawn: std::collections::HashSet<_> =
         said.iter().flat_map(|text| text.strip_prefix("[1] 1 ").unwrap().split(' ')).collect();
     assert_eq!(drawn.len(), 9, "{said:?}");
+}
+
+#[test]
+fn each_call_has_a_scratch_folder_of_its_own() {
+    let home = Home::for_python();
+    let body = "import os, tempfile, time\nbefore = os.listdir('/tmp')\nwith tempfile.NamedTemporaryFile(delete=False) as file: file.write(b'x')\nreturn before, open(file.name).read(), 0 <= time.process_time() < 60";
+    home.add_python("s", body);
+    let mut mcp = Mcp::start(&home);
+    assert_eq!([(); 2].map(|()| mcp.invoke("s", &json!({}))), ["([], 'x', True)"; 2]);
 }
 
 #[test]

@@ -17,6 +17,9 @@ pub struct Mcp {
     /// Messages that came while another was being waited for.
     pub unclaimed: Vec<Value>,
     last_id: u64,
+    meta: Option<Value>,
+    /// The server's answer to `initialize`.
+    pub hello: Value,
 }
 
 impl Mcp {
@@ -41,14 +44,39 @@ impl Mcp {
         Self::initialize(process.unwrap(), stdin, stdout)
     }
 
-    fn initialize(process: Child, stdin: impl Write + Send + 'static, stdout: impl Read + Send + 'static) -> Self {
+    /// On revision 2026-07-28, which has no handshake, as a client that can show forms.
+    pub fn asking(home: &Home, agent: &str) -> Self {
+        let mut command = home.command(&["mcp", "--agent", agent]);
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (stdin, stdout) = (process.stdin.take().unwrap(), process.stdout.take().unwrap());
+        let mut client = Self::connect(process, stdin, stdout);
+        client.meta = Some(json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
+        }));
+        client
+    }
+
+    fn connect(process: Child, stdin: impl Write + Send + 'static, stdout: impl Read + Send + 'static) -> Self {
         let (sender, lines) = channel();
         std::thread::spawn(move || {
             BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
-        let mut client = Self { process, stdin: Some(Box::new(stdin)), lines, unclaimed: Vec::new(), last_id: 0 };
+        Self {
+            process,
+            stdin: Some(Box::new(stdin)),
+            lines,
+            unclaimed: Vec::new(),
+            last_id: 0,
+            meta: None,
+            hello: Value::Null,
+        }
+    }
+
+    fn initialize(process: Child, stdin: impl Write + Send + 'static, stdout: impl Read + Send + 'static) -> Self {
+        let mut client = Self::connect(process, stdin, stdout);
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-        client.request("initialize", &hello);
+        client.hello = client.request("initialize", &hello);
         client.notify("notifications/initialized", &json!({}));
         client
     }
@@ -60,6 +88,13 @@ impl Mcp {
     pub fn request(&mut self, method: &str, params: &Value) -> Value {
         let id = self.send(method, params);
         self.result(id)
+    }
+
+    /// The result or the error, whichever comes.
+    pub fn attempt(&mut self, method: &str, params: &Value) -> Value {
+        let id = self.send(method, params);
+        let mut reply = self.receive(|message| message["id"] == id).unwrap();
+        if reply["error"].is_null() { reply["result"].take() } else { reply["error"].take() }
     }
 
     pub fn call(&mut self, tool: &str, arguments: &Value) -> Value {
@@ -116,6 +151,10 @@ impl Mcp {
 
     pub fn send(&mut self, method: &str, params: &Value) -> u64 {
         self.last_id += 1;
+        let mut params = params.clone();
+        if let Some(meta) = &self.meta {
+            params["_meta"] = meta.clone();
+        }
         self.write(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
         self.last_id
     }

@@ -61,6 +61,7 @@ impl Home {
 
     /// Writes a file in the working directory, and returns its name.
     pub fn file<'a>(&self, name: &'a str, contents: impl AsRef<[u8]>) -> &'a str {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), contents).unwrap();
         name
     }
@@ -135,6 +136,34 @@ impl Home {
         let answer = self.step(json!(["tool", name, input]));
         answer.as_str().unwrap_or_else(|| panic!("{answer}")).to_owned()
     }
+}
+
+impl Home {
+    /// Writes `FOLDER/SKILL.md`, with these further header lines, and returns the folder.
+    pub fn instructions<'a>(&self, folder: &'a str, header: &str, body: &str) -> &'a str {
+        self.file(&format!("{folder}/SKILL.md"), format!("---\ndescription: A test\n{header}\n---\n{body}"));
+        folder
+    }
+
+    /// What `invoke_skill` returns for an instruction skill.
+    #[track_caller]
+    pub fn opened(&self, skill: &str) -> Value {
+        serde_json::from_str(&self.ok(&["run", skill])).unwrap()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.json(&["list"])
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|skill| skill["name"].as_str().unwrap().to_owned())
+            .collect()
+    }
+}
+
+#[track_caller]
+pub fn has(text: &str, words: &str) {
+    assert!(text.contains(words), "no {words:?} in: {text}");
 }
 
 /// Checks that a step failed with this code, and with `words` in its message or hint.

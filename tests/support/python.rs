@@ -10,7 +10,7 @@ use super::guests::in_repository;
 use super::{Home, Output, SCRATCH};
 
 /// Runs `work` unless it has been done for these files as they are now. It is the tests' only use of a package index.
-fn once(name: &str, inputs: &[PathBuf], work: impl FnOnce(&Path)) -> PathBuf {
+pub fn once(name: &str, inputs: &[PathBuf], work: impl FnOnce(&Path)) -> PathBuf {
     let dir = Path::new(SCRATCH).join(name);
     // Some test runners start a process for each test.
     let lock = std::fs::File::create(dir.with_extension("lock")).unwrap();

@@ -56,7 +56,7 @@ impl Tools {
     fn python(&self, work: &Path) -> Command {
         let mut command = Command::new(&self.interpreter);
         // Whatever a killed pip leaves behind goes when `work` does.
-        command.current_dir(work).env("TMPDIR", work).env("PIP_REQUIRE_VIRTUALENV", "0");
+        command.current_dir(work).env("TMPDIR", work).env("PIP_REQUIRE_VIRTUALENV", "0").env("RUST_BACKTRACE", "0");
         command.stdin(Stdio::null()).kill_on_drop(true);
         command
     }

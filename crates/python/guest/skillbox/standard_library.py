@@ -57,7 +57,7 @@ def _import_all(path: list[str], prefix: str) -> None:
 def _keep_sources() -> None:
     """Some packages load a second copy of a module, to change it."""
     files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
-    packed = {file: zlib.compress(Path(file).read_bytes(), 1) for file in files if file.startswith("/python/")}
+    packed = {file: zlib.compress(Path(file).read_bytes(), 1) for file in filter(os.path.isfile, files)}
     loader = importlib.machinery.SourceFileLoader
     read = loader.get_data
 
