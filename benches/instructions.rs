@@ -42,7 +42,7 @@ fn catalogue(skills: usize) {
     time("a search of 4 words", 100, &mut search);
     time("skills/list, one page", 20, || assert!(mcp.request("skills/list", &json!({}))["skills"][99].is_object()));
     time("run_skill_script", 100, || {
-        has(&mcp.text("run_skill_script", &json!({"name": "s0", "script": "run.py"})), "/skill/run.py")
+        has(&mcp.text("run_skill_script", &json!({"name": "s0", "script": "run.py"})), "/skill/run.py");
     });
 }
 

@@ -97,6 +97,8 @@ fn credentials_and_links_to_outside_are_left_out_and_named() {
         home.file(&format!("s/{path}"), "CANARY");
     }
     home.file("s/plain-name", "-----BEGIN OPENSSH PRIVATE KEY-----\nCANARY");
+    home.file("s/sa.json", json!({"key": format!("-----BEGIN PRIVATE KEY-----\n{}", "CANARY".repeat(11))}).to_string());
+    home.file("s/env/pyvenv.cfg", "CANARY");
     home.file("outside/secret.txt", "CANARY");
     home.instructions("outside/other", "", "CANARY");
     home.file("s/config.yaml", "a: 1");
@@ -111,8 +113,9 @@ fn credentials_and_links_to_outside_are_left_out_and_named() {
         symlink(target, home.path("s").join(name)).unwrap();
     }
     let added = home.run(&["add", "s"]);
-    for name in
-        [".env", "keys/id_ed25519", "deploy.pem", ".git", "plain-name"].into_iter().chain(links.map(|(_, name)| name))
+    for name in [".env", "keys/id_ed25519", "deploy.pem", ".git", "plain-name", "sa.json", "env"]
+        .into_iter()
+        .chain(links.map(|(_, name)| name))
     {
         has(&added.stderr, &format!("left out `{name}`: "));
     }
@@ -204,6 +207,13 @@ fn a_collection_is_scoped_disabled_and_removed_together_even_once_its_folder_is_
         .map(|skill| json!([skill["agents"], skill["enabled"]]))
         .collect();
     assert_eq!(json!(states), json!([[["ann"], false], [["ann"], false], [[], true], [["ann"], false]]));
+    home.instructions("pack/later", "", "");
+    home.instructions("pack/own", "agents: bob", "");
+    home.ok(&["add", "pack"]);
+    assert_eq!(
+        json!(["later", "own"].map(|name| home.json(&["status", name])["agents"].clone())),
+        json!([["ann"], ["bob"]])
+    );
     std::fs::remove_dir_all(home.path("pack")).unwrap();
     home.ok(&["remove", "--from", "pack"]);
     assert_eq!(home.names(), ["c"]);

@@ -137,7 +137,11 @@ fn no_path_reveals_the_instructions_before_consent() {
     let (home, _) = guarded();
     home.instructions("outer/inner", "requires_user_approval: true", "SECRET inner");
     home.instructions("outer/later", "", "SECRET later");
+    home.instructions("outer/gone", "", "SECRET gone");
     home.ok(&["add", home.instructions("outer", "", "")]);
+    home.ok(&["set", "gone", "approval=true"]);
+    home.ok(&["remove", "gone"]);
+    has(&Mcp::start(&home).text("read_resource", &json!({"uri": "skill://outer/gone/SKILL.md"})), "has no file");
     home.ok(&["set", "later", "approval=true"]);
     let tool = |name: &str, arguments: Value| ("tools/call", json!({"name": name, "arguments": arguments}));
     let guarded = [

@@ -52,6 +52,10 @@ fn an_agent_writes_and_edits_instructions_with_their_files() {
         &mcp.text("edit_skill", &json!({"name": "team-notes", "code": text("two"), "files": {"../x": "x"}})),
         "not a plain path",
     );
+    has(
+        &mcp.text("edit_skill", &json!({"name": "team-notes", "code": text("two"), "files": {".env": "x"}})),
+        "credentials",
+    );
     mcp.text("edit_skill", &json!({"name": "team-notes", "code": text("two"), "files": {"b.bin": null}}));
     let opened: Value = serde_json::from_str(&mcp.invoke("team-notes", &json!({}))).unwrap();
     assert_eq!((&opened["body"], opened["resources"].as_array().unwrap().len()), (&json!("two"), 1));

@@ -71,7 +71,9 @@ fn the_official_typescript_client_lists_reads_and_verifies_every_skill_and_is_as
     home.file("t/under_score/bom.txt", "\u{feff}text\r\n");
     home.instructions("t/under_score", "use_when: asked\nbase: &b {n: 1.5, ok: no}\ncopy: *b", "Body\n");
     home.instructions("t/guarded", "requires_user_approval: true", "Body\n");
-    (0..120).for_each(|number| _ = home.instructions(&format!("t/s{number}"), "", "Body\n"));
+    home.instructions("t/typed", "metadata: {version: 1.0, list: [a]}\ncompatibility: [a]", "Body\n");
+    home.instructions("t/blank", "metadata: text\ncompatibility: ''", "Body\n");
+    (0..118).for_each(|number| _ = home.instructions(&format!("t/s{number}"), "", "Body\n"));
     home.ok(&["add", "t"]);
     for mode in ["auto", "legacy"] {
         let seen = Output::of(home.program("node").arg(client.join("skills.mjs")).args([SKILLBOX, mode])).succeeded();

@@ -46,11 +46,11 @@ fn a_script_has_its_arguments_stdin_siblings_and_files_and_what_it_writes_comes_
         "s",
         "./scripts/run.py",
         "--file",
-        home.file("data", b"\0\xff"),
+        home.file("in/data", b"\0\xff"),
         "--save-files",
         "saved",
         "--",
-        "data",
+        "in/data",
         "-n",
         "7",
     ];
@@ -77,7 +77,7 @@ fn a_script_is_held_to_the_sandbox_and_its_limits() {
     ];
     let names: Vec<_> = (0..cases.len()).map(|number| format!("{number}.py")).collect();
     let more = [
-        ("loud.py", "print('x' * 300_000)"),
+        ("loud.py", "import sys; sys.stdout.buffer.write(b'x' * 300_000 + b'\\xff')"),
         ("many.py", "for n in range(11): open(f'{n}.txt', 'w').close()"),
         ("run.sh", ""),
     ];
@@ -92,7 +92,9 @@ fn a_script_is_held_to_the_sandbox_and_its_limits() {
     has(&home.run(&["script", "s", "8.py"]).stderr, "so far");
     home.ok(&["grant", "s", &server.permission()]);
     assert_eq!(home.ok(&["script", "s", "9.py"]), "fetched");
-    assert!(home.ok(&["script", "s", "loud.py"]).ends_with("x\n... [truncated at 50000 chars]"));
+    has(home.json(&["script", "s", "loud.py"])["output"].as_str().unwrap(), "x\\n... [truncated at 50000 chars]");
+    let piped = home.command(&["script", "s", "loud.py"]).output().unwrap().stdout;
+    assert!(piped == ["x".repeat(300_000).as_bytes(), b"\xff"].concat());
     assert_eq!(home.json(&["script", "s", "many.py"])["files"][0]["filename"], "files.zip");
     home.run(&["script", "s", "run.sh"]).failed(1, "invalid_input", "not a Python script");
     home.run(&["script", "s", "loud.py", "--file", "../x=s/run.sh"]).failed(1, "invalid_input", "not a plain path");

@@ -164,7 +164,7 @@ fn a_package_that_needs_native_code_is_refused_by_name() {
 
 #[test]
 fn a_package_loads_if_it_only_imports_what_is_missing_or_copies_a_standard_module() {
-    let eager = "import bz2; from ctypes import c_long, sizeof; BITS = 8 * sizeof(c_long)\ntry:\n    import lzma\nexcept ImportError:\n    lzma = None";
+    let eager = "import bz2, random; random.Random().shuffle([1, 2, 3]); from ctypes import c_long, sizeof; BITS = 8 * sizeof(c_long)\ntry:\n    import lzma\nexcept ImportError:\n    lzma = None";
     let copier = "import importlib.util as u; s = u.find_spec('html.parser'); copy = u.module_from_spec(s); s.loader.exec_module(copy)";
     let (home, ..) = with_index(vec![wheel("odd", "1", "", &[("eager.py", eager), ("copier.py", copier)])]);
     let body = "try:\n    eager.bz2.BZ2File('x')\nexcept OSError:\n    return eager.BITS, eager.lzma, copier.copy.HTMLParser.__name__";

@@ -57,12 +57,12 @@ pub(crate) fn unpack(path: &Path) -> Result<Unpacked> {
     let dir = disk::private_temp_dir("skillbox-archive-")?;
     let root = dir.path().canonicalize().map_err(Error::storage)?.join(path.file_stem().unwrap_or_default());
     std::fs::create_dir(&root).map_err(Error::storage)?;
-    let mut room = MAX_BYTES;
+    let mut bytes_left = MAX_BYTES;
     for (index, name) in files {
         let mut bytes = Vec::new();
         let entry = archive.by_index(index).map_err(|cause| damaged(&cause))?;
-        entry.take(room + 1).read_to_end(&mut bytes).map_err(|cause| damaged(&cause))?;
-        room = room.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
+        entry.take(bytes_left + 1).read_to_end(&mut bytes).map_err(|cause| damaged(&cause))?;
+        bytes_left = bytes_left.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
         disk::write_beneath(&root, name.as_ref(), &bytes)?;
     }
     Ok(Unpacked { _dir: dir, root })

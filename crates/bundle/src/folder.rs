@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use skillbox_model::{Denylist, Kind, Result, SKILL_MD, SkillName};
 
 use crate::tree::{entries, is_litter, is_skill_md};
 use crate::{Bundle, check_paths, check_totals, invalid, read_file, read_text, skill_md, unreadable};
 
-static CREDENTIALS: LazyLock<Denylist> = LazyLock::new(Denylist::for_bundles);
+pub(crate) static CREDENTIALS: LazyLock<Denylist> = LazyLock::new(Denylist::for_bundles);
 
 /// The standard's folders, which are a skill's wherever its SKILL.md is.
 const USUAL: [&str; 3] = ["scripts", "references", "assets"];
@@ -60,8 +61,8 @@ pub(crate) fn read(path: &Path, may_be_foreign: bool) -> Result<Bundle> {
     let mut files = Vec::new();
     for (name, path) in found {
         let bytes = read_file(&path).map_err(|error| error.about(&name))?;
-        if is_private_key(&bytes) {
-            left_out.push(format!("`{name}`: it is a private key"));
+        if has_private_key(&bytes) {
+            left_out.push(format!("`{name}`: it holds a private key"));
         } else {
             files.push((name, bytes));
         }
@@ -75,9 +76,13 @@ fn is_named_after(text: &str, folder: &str) -> Result<bool> {
     Ok(SkillName::slug_of(folder).is_ok_and(|slug| slug.key() == name.key()))
 }
 
-fn is_private_key(bytes: &[u8]) -> bool {
-    let first = bytes.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
-    first.starts_with(b"-----BEGIN ") && first.windows(11).any(|words| words == b"PRIVATE KEY")
+/// By itself or inside other text, such as JSON. An example that shows only a key's first line is none.
+pub(crate) fn has_private_key(bytes: &[u8]) -> bool {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let start = "-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----";
+        Regex::new(&format!(r"(?-u)\A\s*{start}|{start}(\s|\\[rn])*[A-Za-z0-9+/]{{60}}")).expect("the pattern is valid")
+    });
+    KEY.is_match(bytes)
 }
 
 impl Reading {
@@ -104,7 +109,7 @@ impl Reading {
     fn real_place(&self, path: &Path, name: &str) -> Result<PathBuf, &'static str> {
         let real = path.canonicalize().map_err(|_| "it is a link to nothing")?;
         let inside = real.strip_prefix(&self.root).map_err(|_| "it is a link to outside the skill")?;
-        if inside.iter().chain(path.file_name()).any(is_litter) {
+        if inside.iter().chain(path.file_name()).any(is_litter) || real.join("pyvenv.cfg").exists() {
             Err("it is a tool's, and no part of a skill")
         } else if CREDENTIALS.has(inside) || CREDENTIALS.has(name.as_ref()) {
             Err("it may hold credentials")

@@ -122,6 +122,15 @@ impl Bundle {
         files.sort();
         check_paths(files.iter().map(|(path, _)| path.as_str()).chain([skillbox_model::SKILL_MD]))?;
         check_totals(files.len(), files.iter().map(|(_, bytes)| bytes.len() as u64).sum())?;
+        let is_secret = |(path, bytes): &&(String, Vec<u8>)| {
+            folder::CREDENTIALS.has(path.as_ref()) || folder::has_private_key(bytes)
+        };
+        if let Some((path, _)) = files.iter().find(is_secret) {
+            return Err(invalid(
+                &format!("`{path}` may hold credentials"),
+                "Leave it out, or if it holds none, rename it.",
+            ));
+        }
         Ok(Self { files, ..self })
     }
 }
@@ -162,6 +171,9 @@ fn read_alone(path: &Path) -> Result<Bundle> {
     // Building runs a project's own scripts outside the sandbox, so it is never done unasked.
     if has_ending(path, "rs") || has_ending(path, "toml") {
         return Err(not_built());
+    }
+    if ["tar", "tgz", "gz", "xz", "bz2", "zst", "7z", "rar"].iter().any(|ending| has_ending(path, ending)) {
+        return Err(invalid("only `.zip` and `.skill` archives are read", "Unpack it, and add the folder."));
     }
     let bundle = if has_ending(path, "py") {
         read_text(Kind::Python, path)?

@@ -8,6 +8,7 @@ use skillbox_model::{Definition, Error, Kind, Result, SkillName};
 use crate::invalid;
 
 const SHAPE: &str = "Start the file with a line `---`, then `name: ...`, `description: ...` and another `---`.";
+const APPROVAL: [&str; 3] = ["requires_user_approval", "requires-user-approval", "requires_approval"];
 
 pub struct Parsed<'a> {
     pub definition: Definition,
@@ -31,6 +32,9 @@ pub fn parse<'a>(text: &'a str, folder: &str) -> Result<Parsed<'a>> {
         invalid("its header has no `description`", "Add one that says what the skill does: models choose skills by it.")
     })?;
     let metadata = |key: &str| header.get(key).or_else(|| header.get("metadata")?.get(key)).and_then(Value::as_str);
+    // The standard has authors put keys of their own under `metadata`.
+    let approval = get(&APPROVAL)
+        .or_else(|| APPROVAL.iter().find_map(|key| header.get("metadata")?.as_object()?.get_key_value(*key)));
     let definition = json!({
         "name": name,
         "label": text(&["label"])?.or((name.as_str() != written).then_some(written)),
@@ -41,7 +45,7 @@ pub fn parse<'a>(text: &'a str, folder: &str) -> Result<Parsed<'a>> {
         "homepage": metadata("homepage"),
         "tags": header.get("tags").and_then(as_words).unwrap_or_default(),
         "use_when": text(&["use_when", "use-when", "when_to_use", "when-to-use"])?,
-        "requires_user_approval": flag(&["requires_user_approval", "requires-user-approval", "requires_approval"])?.unwrap_or(false),
+        "requires_user_approval": approval.map(|(key, value)| as_flag(key, value)).transpose()?.unwrap_or(false),
         "sequence": get(&["sequence"]).map(|(key, value)| as_number(key, value)).transpose()?,
         "agents": get(&["agents"]).map_or(Some(Vec::new()), |(_, value)| as_words(value)).ok_or_else(|| unfit("agents", "a list of names"))?,
         "starts_disabled": flag(&["active"])? == Some(false),
@@ -145,6 +149,9 @@ mod tests {
             "starts_disabled": true, "sequence": 3, "argument_hint": "[host] [days]", "invocable": {"by_model": false, "by_user": true},
         });
         assert!(expected.as_object().unwrap().iter().all(|(key, value)| read[key] == *value), "{read:#}");
+        assert!(
+            definition("description: d\nmetadata: {requires_user_approval: 'true'}").unwrap().requires_user_approval
+        );
         let kept = ["date", "version", "no", "metadata"].map(|key| &read["header"][key]);
         assert_eq!(json!(kept), json!(["2026-03-01", "1.10", "no", {"a": {"b": 1}}]));
     }

@@ -36,6 +36,11 @@ impl Log {
         text
     }
 
+    /// All that was printed, unless some did not fit.
+    pub fn into_bytes(self, limits: &Limits) -> Option<Vec<u8>> {
+        (!self.is_over(limits)).then_some(self.bytes)
+    }
+
     fn is_over(&self, limits: &Limits) -> bool {
         self.bytes.len() > limits.size(Limit::LogSize)
     }

@@ -2,7 +2,7 @@
 
 use skillbox_model::{Error, Result};
 use tantivy::collector::TopDocs;
-use tantivy::query::{BooleanQuery, BoostQuery, FuzzyTermQuery, Query, TermQuery};
+use tantivy::query::{BooleanQuery, BoostQuery, DisjunctionMaxQuery, Query, TermQuery};
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::tokenizer::TokenizerManager;
 use tantivy::{Index, Searcher, TantivyDocument, Term};
@@ -12,9 +12,13 @@ use crate::corpus::index::{analyzer, query_words, searcher, spaced};
 const NAME: Field = Field::from_field_id(0);
 const TEXT: Field = Field::from_field_id(1);
 const NAME_WEIGHT: f32 = 2.5;
-/// A word that only starts as the query's does counts for little, but is found.
-const PREFIX_WEIGHT: f32 = 0.3;
+/// For a word that only starts as the query's does, as `postgresql` for `postgres`.
+const PREFIX_WEIGHT: f32 = 0.6;
 const MIN_PREFIX: usize = 3;
+const MAX_COMPLETIONS: usize = 32;
+/// Descriptions seldom have these, so that BM25 would take them for telling words.
+const FILLERS: &str = "a an and are can could do for from have how i in is it me my need not of on or our please should \
+    that the this to want we what why with would you your";
 
 pub struct Ranking(Searcher);
 
@@ -35,8 +39,8 @@ impl Ranking {
                 builder.single_segment_index_writer(tantivy::directory::RamDirectory::create(), 4 << 20)?;
             for (name, text) in things {
                 let mut document = TantivyDocument::new();
-                document.add_text(NAME, spaced(&name));
-                document.add_text(TEXT, spaced(&text));
+                document.add_text(NAME, spaced(&spelled_out(&name)));
+                document.add_text(TEXT, spaced(&spelled_out(&text)));
                 writer.add_document(document)?;
             }
             searcher(&writer.finalize()?)
@@ -47,23 +51,38 @@ impl Ranking {
     /// The places of the things that have any word of the query, best first by BM25.
     pub fn search(&self, query: &str) -> Result<Vec<usize>> {
         let mut parts: Vec<Box<dyn Query>> = Vec::new();
-        for word in query_words(query) {
-            for (field, weight) in [(NAME, NAME_WEIGHT), (TEXT, 1.0)] {
-                let term = Term::from_field_text(field, &word);
-                if word.len() >= MIN_PREFIX {
-                    let prefix = FuzzyTermQuery::new_prefix(term.clone(), 0, false);
-                    parts.push(Box::new(BoostQuery::new(Box::new(prefix), weight * PREFIX_WEIGHT)));
-                }
-                parts.push(Box::new(BoostQuery::new(
-                    Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs)),
-                    weight,
-                )));
-            }
+        let words = query_words(&spelled_out(query));
+        let telling = &words - &query_words(FILLERS);
+        for word in if telling.is_empty() { words } else { telling } {
+            parts.push(self.matching(NAME, &word, NAME_WEIGHT).map_err(Error::internal)?);
+            parts.push(self.matching(TEXT, &word, 1.0).map_err(Error::internal)?);
         }
         let all = TopDocs::with_limit(usize::try_from(self.0.num_docs()).unwrap_or(0).max(1)).order_by_score();
         let found = self.0.search(&BooleanQuery::union(parts), &all).map_err(Error::internal)?;
         Ok(found.into_iter().map(|(_, address)| address.doc_id as usize).collect())
     }
+
+    /// Scores the word itself, or else the best of those that start with it.
+    fn matching(&self, field: Field, word: &str, weight: f32) -> tantivy::Result<Box<dyn Query>> {
+        let query = |word: &[u8], weight| -> Box<dyn Query> {
+            let term = Term::from_field_text(field, &String::from_utf8_lossy(word));
+            Box::new(BoostQuery::new(Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs)), weight))
+        };
+        let mut choices = vec![query(word.as_bytes(), weight)];
+        for segment in self.0.segment_readers().iter().filter(|_| word.len() >= MIN_PREFIX) {
+            let index = segment.inverted_index(field)?;
+            let mut later = index.terms().range().gt(word).into_stream()?;
+            while choices.len() <= MAX_COMPLETIONS && later.advance() && later.key().starts_with(word.as_bytes()) {
+                choices.push(query(later.key(), weight * PREFIX_WEIGHT));
+            }
+        }
+        Ok(Box::new(DisjunctionMaxQuery::new(choices)))
+    }
+}
+
+/// Without their punctuation, these names of languages would be one letter.
+fn spelled_out(text: &str) -> String {
+    text.to_lowercase().replace("c#", "csharp ").replace("c++", "cpp ").replace("f#", "fsharp ")
 }
 
 #[cfg(test)]
@@ -76,10 +95,13 @@ mod tests {
             ("notes", "keeps the notes, and rotates none"),
             ("rotate-logs", "for the server"),
             ("k8s", "the Kubernetes cluster"),
+            ("my-tests", "in C#"),
         ];
         let ranking = Ranking::new(things.map(|(name, text)| (name.to_owned(), text.to_owned()))).unwrap();
         assert_eq!(ranking.search("Rotating"), Ok(vec![1, 0]));
         assert_eq!(ranking.search("the kube").unwrap()[0], 2);
+        assert_eq!((ranking.search("my cluster"), ranking.search("my")), (Ok(vec![2]), Ok(vec![3])));
+        assert_eq!((ranking.search("csharp"), ranking.search("C++")), (Ok(vec![3]), Ok(Vec::new())));
         assert_eq!(ranking.search("name:\"(absent"), Ok(Vec::new()));
         assert_eq!(Ranking::new([]).unwrap().search("a"), Ok(Vec::new()));
     }

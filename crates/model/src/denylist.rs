@@ -10,7 +10,7 @@ use crate::{Code, Error, Result};
 /// depth. All that lies beneath a match is denied with it.
 const CREDENTIALS: &str = "
     .env* *.env *.env.* credentials credentials.{json,toml,yml,yaml,db}* *[._-]credentials.json*
-    .credentials* secrets.{json,toml,yml,yaml}* client_secret*.json *service[_-]account*.json
+    .credentials* secrets.{json,toml,yml,yaml}* token.json client_secret*.json *service[_-]account*.json
     .ssh id_{rsa,dsa,ecdsa,ed25519}* ssh_host_*_key *.{key,pem,p12,pfx,jks,keystore,ppk,kdbx,keytab}
     etc/{shadow,gshadow,master.passwd,security/opasswd}* {shadow,gshadow}.bak etc/ssl/private etc/wireguard etc/sudoers*
     .kube kubeconfig* etc/kubernetes/*.conf k3s.yaml .aws .azure .config/{gcloud,gh,rclone} .docker/config.json*

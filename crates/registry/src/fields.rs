@@ -1,13 +1,16 @@
 //! What an admin says of a skill over its definition, for all its versions: label, place, trigger, approval and scope.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Code, Error, Result};
+use skillbox_store::{Snapshot, Table};
 
-use crate::{Effect, Entry, Registry, Selection};
+use crate::{Effect, Entry, Registry, Selection, Skill};
 
+const COLLECTION_SCOPES: &str = "collection_scopes";
 const USUAL_SEQUENCE: i32 = 10;
 const MAX_TEXT_CHARS: usize = 2000;
 
@@ -106,16 +109,36 @@ impl Registry {
         })
     }
 
-    /// With no agents, all see the skills.
+    /// With no agents, all see the skills. A collection's scope also goes to the skills that are added from it later.
     pub fn set_scope(&self, selection: Selection, agents: &BTreeSet<AgentName>) -> Result<Vec<(Entry, Effect)>> {
-        self.edit_all(selection, |Entry { skill, .. }| {
-            if skill.owner.is_some() {
-                let address = skill.address();
-                let hint = format!("Open it to others first, with `skillbox publish {address}`.");
-                return Err(Error::new(Code::Conflict, format!("`{address}` is one agent's own"), hint));
+        self.store.change_registry(|transaction, _| {
+            if let Selection::From(source) = selection {
+                let mut scopes = collection_scopes(transaction)?;
+                scopes.retain(|(path, _)| Path::new(path) != source);
+                scopes.push((source.to_string_lossy().into_owned(), agents.clone()));
+                transaction.put(Table::Meta, COLLECTION_SCOPES, &scopes)?;
             }
-            (skill.scope, skill.scope_is_set) = (agents.clone(), true);
-            Ok(())
+            let skills = self.select(transaction, selection)?;
+            let scope = |skill: Skill| {
+                if skill.owner.is_some() {
+                    let address = skill.address();
+                    let hint = format!("Open it to others first, with `skillbox publish {address}`.");
+                    return Err(Error::new(Code::Conflict, format!("`{address}` is one agent's own"), hint));
+                }
+                crate::save(transaction, Skill { scope: agents.clone(), scope_is_set: true, ..skill })
+            };
+            skills.into_iter().map(scope).collect()
         })
     }
+}
+
+/// Each source that has been given a scope, in the order of giving.
+fn collection_scopes(snapshot: &Snapshot) -> Result<Vec<(String, BTreeSet<AgentName>)>> {
+    Ok(snapshot.get(Table::Meta, COLLECTION_SCOPES)?.unwrap_or_default())
+}
+
+/// The scope that a new skill would have, had it always been in its collection.
+pub(crate) fn collection_scope(snapshot: &Snapshot, skill: &Skill) -> Result<BTreeSet<AgentName>> {
+    let last = collection_scopes(snapshot)?.into_iter().rfind(|(source, _)| skill.is_from(source.as_ref()));
+    Ok(last.map(|(_, agents)| agents).unwrap_or_default())
 }

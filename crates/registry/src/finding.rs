@@ -28,8 +28,7 @@ impl Registry {
             Selection::From(source) => source,
         };
         let mut skills = self.visible(snapshot)?;
-        skills
-            .retain(|skill| [&skill.origin, &skill.collection].iter().any(|path| Path::new(path).starts_with(source)));
+        skills.retain(|skill| skill.is_from(source));
         if skills.is_empty() {
             let message = format!("no skill was added from {}", source.display());
             return Err(Error::new(Code::NotFound, message, "`skillbox status NAME` shows a skill's origin."));

@@ -98,6 +98,17 @@ impl Registry {
             .read_registry(|snapshot, _| self.look_up(snapshot, name)?.map(|skill| entry(snapshot, skill)).transpose())
     }
 
+    /// The skill of that name, or else the last that was removed under it, as it was then.
+    pub fn get_even_if_removed(&self, name: &str) -> Result<Option<Entry>> {
+        self.store.read_registry(|snapshot, _| {
+            let skill = match self.look_up(snapshot, name)? {
+                None => last_removed(snapshot, name)?.map(|(_, skill)| skill),
+                found => found,
+            };
+            skill.map(|skill| entry(snapshot, skill)).transpose()
+        })
+    }
+
     /// Every skill, by sequence and then by name.
     pub fn list(&self) -> Result<Vec<Entry>> {
         self.store.read_registry(|snapshot, _| {
@@ -152,6 +163,9 @@ impl Registry {
         };
         if is_new || skill.origin != origin {
             (skill.origin, skill.collection) = (origin, collection);
+        }
+        if is_new {
+            skill.collection_scope = fields::collection_scope(transaction, &skill)?;
         }
         skill.record(digest, &version.definition, None);
         transaction.put(Table::Versions, &digest.hex(), &version)?;
@@ -242,10 +256,7 @@ impl Registry {
     /// Brings back the skill that was last removed under this name, as it was.
     pub fn undo_remove(&self, name: &str) -> Result<(Entry, Effect)> {
         self.store.change_registry(|transaction, _| {
-            let prefix = format!("{}@", finding::address_key(name));
-            let last = transaction.keys(Table::RemovedSkills, &prefix)?.pop();
-            let key = prefix + &last.unwrap_or_default();
-            let Some(skill) = transaction.get::<Skill>(Table::RemovedSkills, &key)? else {
+            let Some((key, skill)) = last_removed(transaction, name)? else {
                 let message = format!("no skill named `{}` has been removed", excerpt(name, 70));
                 return Err(Error::new(Code::NotFound, message, "`skillbox audit` shows what was removed."));
             };
@@ -283,6 +294,14 @@ impl Registry {
             .as_ref()
             .map_or_else(|| format!("admin {}", self.admin).trim_end().to_owned(), |agent| format!("agent {agent}"))
     }
+}
+
+/// With its key among the removed skills.
+fn last_removed(snapshot: &Snapshot, name: &str) -> Result<Option<(String, Skill)>> {
+    let prefix = format!("{}@", finding::address_key(name));
+    let last = snapshot.keys(Table::RemovedSkills, &prefix)?.pop();
+    let key = prefix + &last.unwrap_or_default();
+    Ok(snapshot.get(Table::RemovedSkills, &key)?.map(|skill| (key, skill)))
 }
 
 fn next_id(transaction: &mut Transaction) -> Result<u64> {

@@ -1,6 +1,7 @@
 //! The registry's record of one skill.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,8 @@ pub struct Skill {
     /// The only agents that see it. With none, all do. Until an admin sets it, it follows the active definition.
     pub scope: BTreeSet<AgentName>,
     pub(crate) scope_is_set: bool,
+    /// What its collection had been scoped to when it was added. It holds where the definition names no agents.
+    pub(crate) collection_scope: BTreeSet<AgentName>,
     pub(crate) fields: Fields,
     pub limits: LimitOverrides,
     pub(crate) config: BTreeMap<String, Setting>,
@@ -75,6 +78,7 @@ impl Skill {
             history: Vec::new(),
             scope: BTreeSet::new(),
             scope_is_set: false,
+            collection_scope: BTreeSet::new(),
             fields: Fields::default(),
             id,
             name,
@@ -95,6 +99,11 @@ impl Skill {
     /// What an admin calls it: `AGENT/NAME` if it has an owner.
     pub fn address(&self) -> String {
         self.owner.as_ref().map_or_else(|| self.name.to_string(), |owner| format!("{owner}/{}", self.name))
+    }
+
+    /// Whether it was added from this absolute path, or from beneath it.
+    pub(crate) fn is_from(&self, source: &Path) -> bool {
+        [&self.origin, &self.collection].iter().any(|path| Path::new(path).starts_with(source))
     }
 
     pub(crate) fn key(&self) -> String {
@@ -125,7 +134,11 @@ impl Skill {
     pub(crate) fn activate(&mut self, digest: Digest, definition: &Definition, author: String) {
         (self.active, self.candidate) = (digest, None);
         if !self.scope_is_set {
-            self.scope.clone_from(&definition.agents);
+            self.scope.clone_from(if definition.agents.is_empty() {
+                &self.collection_scope
+            } else {
+                &definition.agents
+            });
         }
         if self.history.last().is_none_or(|last| last.digest != digest) {
             let is_restore = self.history.iter().any(|earlier| earlier.digest == digest);

@@ -64,7 +64,7 @@ impl Core {
         event: Event,
         changes: impl IntoIterator<Item = (Option<String>, (Entry, Effect))>,
     ) -> Result<Vec<Changed>> {
-        let (mut records, mut changed) = (Vec::new(), Vec::new());
+        let (mut records, mut results) = (Vec::new(), Vec::new());
         for (detail, (entry, effect)) in changes {
             records.extend((effect != Effect::Unchanged).then(|| AuditRecord {
                 skill: Some(entry.skill.address()),
@@ -74,9 +74,9 @@ impl Core {
                 detail,
                 ..AuditRecord::now(event)
             }));
-            changed.push((SkillStatus::without_statistics(&entry, agent), effect));
+            results.push((SkillStatus::without_statistics(&entry, agent), effect));
         }
-        self.record_all(&records).map(|()| changed)
+        self.record_all(&records).map(|()| results)
     }
 
     pub(crate) fn record(&self, record: &AuditRecord, effect: Effect) -> Result<()> {

@@ -20,6 +20,7 @@ use crate::{Core, Invoker};
 
 /// The most that the Agent Skills standard allows.
 const MAX_SERVED_DESCRIPTION: usize = 1023;
+const MAX_SERVED_COMPATIBILITY: usize = 499;
 
 /// An instruction skill as clients with their own support for skills take it.
 #[derive(Debug, Clone)]
@@ -151,7 +152,7 @@ pub(crate) async fn resources(core: &Arc<Core>, entry: &Entry, agent: &AgentName
                 let is_in_scope = inner.skill.scope.is_empty() || inner.skill.scope.contains(&agent);
                 is_in_scope && inner.skill.enabled && !inner.requires_approval()
             };
-            if !registry.get_if_any(name.as_str())?.is_none_or(is_open) {
+            if !registry.get_even_if_removed(name.as_str())?.is_none_or(is_open) {
                 resources.retain(|file| !file.path.starts_with(&folder));
             }
         }
@@ -183,6 +184,7 @@ async fn served(core: &Arc<Core>, skill: &ReadySkill) -> Result<(Map<String, Val
     header.extend(definition.header.clone());
     header["name"] = skill.name.as_str().replace('_', "-").into();
     header["description"] = excerpt(&definition.description, MAX_SERVED_DESCRIPTION).into();
+    conform(&mut header);
     // Who else sees it is not this agent's business.
     header.shift_remove("agents");
     if let Some(use_when) =
@@ -198,6 +200,23 @@ async fn served(core: &Arc<Core>, skill: &ReadySkill) -> Result<(Map<String, Val
     }
     let text = skill_md::render(&header, body(core, skill).await?);
     Ok((header, text))
+}
+
+/// The standard has only text under these keys, and for one skill that breaks it a strict client lists none.
+fn conform(header: &mut Map<String, Value>) {
+    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    header.retain(|key, value| match (key.as_str(), value) {
+        ("metadata", Value::Object(metadata)) => {
+            metadata.values_mut().for_each(|value| *value = as_text(value).into());
+            true
+        }
+        ("metadata", _) | ("compatibility", Value::Null) => false,
+        ("compatibility", value) => {
+            *value = excerpt(&as_text(value), MAX_SERVED_COMPATIBILITY).into();
+            value != ""
+        }
+        _ => true,
+    });
 }
 
 async fn blob(core: &Arc<Core>, digest: Digest) -> Result<Vec<u8>> {

@@ -27,6 +27,8 @@ pub struct Script {
     pub stdin: String,
     /// These are in its working directory when it starts.
     pub files: BTreeMap<String, Vec<u8>>,
+    /// Its stdout comes back whole and as bytes, in the outcome's last file, and not as text for a model.
+    pub stdout_as_file: bool,
 }
 
 /// How a script ended. Its run's output is this, as JSON.
@@ -69,25 +71,41 @@ pub(crate) async fn run(mut run: Run, script: Arc<Script>) -> Result<Outcome> {
         return Err(Error::new(Code::Unavailable, "the script's packages have gone from the cache", "Run it again."));
     }
 
-    let (given, code) = (script.clone(), skill.entry.version.code);
+    let (given, skill_md) = (script.clone(), skill.entry.version.code);
     let (scratch, skill_dir) = blocking(move || {
         let scratch = disk::private_temp_dir("skillbox-scratch-")?;
         given.files.iter().try_for_each(|(path, bytes)| disk::write_beneath(scratch.path(), path.as_ref(), bytes))?;
-        Ok::<_, Error>((scratch, core.unpack_skill(code, &resources)?))
+        Ok::<_, Error>((scratch, core.unpack_skill(skill_md, &resources)?))
     })
     .await?;
     let folders = ScriptFolders { skill: skill_dir, scratch: scratch.path().to_owned() };
     run.script = Some(Box::new(ScriptRun { folders, stdout: Mutex::default() }));
     // A character takes up to four bytes.
-    run.limits = run.limits.with(Limit::LogSize, 4 * (run.limits.get(Limit::OutputChars) + 1));
+    let room = if script.stdout_as_file {
+        run.limits.get(Limit::Scratch)
+    } else {
+        4 * (run.limits.get(Limit::OutputChars) + 1)
+    };
+    run.limits = run.limits.with(Limit::LogSize, room);
 
     let run = Arc::new(run);
     let mut outcome = run.execute(program, &input).await?;
-    report_streams(&run, &mut outcome);
+    let mut stdout = run.script.as_ref().map(|script| std::mem::take(&mut *script.stdout.lock())).unwrap_or_default();
+    let whole = (script.stdout_as_file && outcome.result.is_ok()).then(|| std::mem::take(&mut stdout));
+    report_streams(&run, stdout, &mut outcome);
     let limits = run.limits;
     let mut files = blocking(move || made_in(scratch.path(), &script.files, &limits)).await?;
-    files.iter_mut().for_each(|file| run.config.mask_file(file));
+    for file in &mut files {
+        run.config.mask_file(file);
+    }
     outcome.files.extend(fit_to_send(files, &limits)?);
+    if let Some(stdout) = whole {
+        let data =
+            stdout.into_bytes(&limits).ok_or_else(|| limits.exceeded(Limit::Scratch, "its stdout is larger than"))?;
+        let mut file = PostedFile { filename: "stdout".to_owned(), caption: String::new(), data };
+        run.config.mask_file(&mut file);
+        outcome.files.push(file);
+    }
     Ok(outcome)
 }
 
@@ -121,21 +139,17 @@ fn subject_of(script: &Script, input: &str) -> String {
 }
 
 /// The guest's output is the exit code. A script that was stopped has none, but what it printed may say why.
-fn report_streams(run: &Run, outcome: &mut Outcome) {
-    let stdout = run.script.as_ref().map(|script| std::mem::take(&mut *script.stdout.lock())).unwrap_or_default();
+fn report_streams(run: &Run, stdout: Log, outcome: &mut Outcome) {
     let mut streams = [stdout.finish(&run.limits, |text| run.config.mask(text)), std::mem::take(&mut outcome.log)];
     outcome.usage.output_chars = streams[0].chars().count() as u64;
     outcome.usage.truncated =
-        streams.iter_mut().fold(false, |was_cut, text| cut(text, run.limits.size(Limit::OutputChars)) || was_cut);
+        streams.each_mut().map(|text| cut(text, run.limits.size(Limit::OutputChars))).contains(&true);
     let [stdout, stderr] = streams;
-    match &mut outcome.result {
-        Ok(output) => {
-            *output = json!(ScriptEnding { exit_code: output.parse().unwrap_or(1), stdout, stderr }).to_string()
-        }
-        Err(_) => {
-            let printed = [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty());
-            outcome.messages.extend(printed.map(|(stream, text)| format!("Its {stream} until then:\n{text}")));
-        }
+    if let Ok(output) = &mut outcome.result {
+        *output = json!(ScriptEnding { exit_code: output.parse().unwrap_or(1), stdout, stderr }).to_string();
+    } else {
+        let printed = [("stdout", stdout), ("stderr", stderr)].into_iter().filter(|(_, text)| !text.is_empty());
+        outcome.messages.extend(printed.map(|(stream, text)| format!("Its {stream} until then:\n{text}")));
     }
 }
 

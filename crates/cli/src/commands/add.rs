@@ -153,8 +153,8 @@ fn tell(status: &SkillStatus, effect: Effect, is_one_of_many: bool, tally: &mut 
     terminal::note(said);
     super::grant::warn_of_gaps(status);
     if !skill.enabled {
-        let still = if effect == Effect::Created { "" } else { "still " };
-        terminal::note(format!("It is {still}disabled. `skillbox enable {name}` turns it on."));
+        let adverb = if effect == Effect::Created { "" } else { "still " };
+        terminal::note(format!("It is {adverb}disabled. `skillbox enable {name}` turns it on."));
     }
     if skill.agents.as_ref().is_some_and(|agents| !agents.is_empty()) {
         terminal::note(super::scope::describe(skill));

@@ -105,19 +105,13 @@ impl Run {
         }
         request.cancel = Some(super::stop_signal()?);
         let run = async {
-            match checked {
-                Some(checked) => {
-                    let trial = Trial { config: super::config::changes(&self.config), giving, agent };
-                    progress::showing(&activity, admin.try_out(checked, trial, request)).await
-                }
-                None => {
-                    let session = runtime.session(owner(&self.skill).unwrap_or(agent));
-                    consenting(&session, &self.skill, || {
-                        progress::showing(&activity, session.invoke(&self.skill, request.clone()))
-                    })
-                    .await
-                }
+            if let Some(checked) = checked {
+                let trial = Trial { config: super::config::changes(&self.config), giving, agent };
+                return progress::showing(&activity, admin.try_out(checked, trial, request)).await;
             }
+            let session = runtime.session(owner(&self.skill).unwrap_or(agent));
+            let attempt = || progress::showing(&activity, session.invoke(&self.skill, request.clone()));
+            consenting(&session, &self.skill, attempt).await
         };
         Ok(run.await)
     }

@@ -18,11 +18,12 @@ pub struct Script {
     /// The skill's name
     name: String,
     /// The script's path in the skill, such as scripts/report.py
-    script: String,
+    #[arg(value_name = "SCRIPT")]
+    path: String,
     /// Its arguments
     #[arg(last = true)]
     args: Vec<String>,
-    /// A file to give it, under its own name or as NAME
+    /// A file to give it, under its own name or as NAME. An argument that is FILE becomes that name
     #[arg(long, short, value_name = "[NAME=]FILE")]
     file: Vec<String>,
     /// What it reads as stdin: a file, or - [default: stdin, unless that is a terminal]
@@ -47,6 +48,9 @@ impl Script {
             terminal::json(&outcome)?;
         } else {
             if let Ok(ScriptEnding { stdout, stderr, .. }) = &ending {
+                if let Some(whole) = outcome.files.pop_if(|_| self.is_piped()) {
+                    terminal::write(&whole.data)?;
+                }
                 outcome.result = Ok(stdout.clone());
                 stderr.lines().for_each(terminal::note);
             }
@@ -58,6 +62,10 @@ impl Script {
         Ok(ending.map_or_else(|error| crate::exit_status(error.code), |ending| ending.exit_code.into()))
     }
 
+    fn is_piped(&self) -> bool {
+        !self.json && !std::io::stdout().is_terminal()
+    }
+
     async fn invoke(&self) -> Result<Outcome> {
         let piped = (!std::io::stdin().is_terminal()).then_some(Path::new("-"));
         let source = self.stdin.as_deref().or(piped).map(Path::to_owned);
@@ -66,9 +74,10 @@ impl Script {
             progress::showing("Reading stdin to its end (`--stdin /dev/null` gives the script none)", read).await;
         let stdin = read.map_err(Error::internal)??.unwrap_or_default();
         let mut script = skillbox_runtime::Script {
-            path: self.script.clone(),
+            path: self.path.clone(),
             args: self.args.clone(),
             stdin,
+            stdout_as_file: self.is_piped(),
             ..Default::default()
         };
         for given in &self.file {
@@ -78,12 +87,15 @@ impl Script {
             if script.files.insert(name.to_owned(), input::bytes_of(Path::new(path))?).is_some() {
                 return Err(Error::invalid_input(format!("two files are named `{name}`"), "Give one as NAME=FILE."));
             }
+            for argument in script.args.iter_mut().filter(|argument| *argument == given) {
+                name.clone_into(argument);
+            }
         }
         let (script, session) =
             (Arc::new(script), super::runtime()?.session(owner(&self.name).unwrap_or(self.agent.clone())));
         let (request, activity) = (
             Request { cancel: Some(super::stop_signal()?), ..Request::new(Arc::default()) },
-            format!("Running {}", self.script),
+            format!("Running {}", self.path),
         );
         let attempt = || progress::showing(&activity, session.run_script(&self.name, script.clone(), request.clone()));
         Ok(consenting(&session, &self.name, attempt).await)

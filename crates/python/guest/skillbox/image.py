@@ -66,10 +66,9 @@ def wake() -> None:
 
 
 def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -> bool:
-    """Returns whether the packages drew on a generator that the system seeded, or on the system's own."""
+    """Returns whether the packages drew on the `random` module's generator, or on the system's."""
     has_drawn, is_importing = False, True
-    urandom, seed = os.urandom, random.Random.seed
-    states = {generator: generator.getstate() for generator in _generators}
+    urandom, seed, state = os.urandom, random.Random.seed, random.getstate()
 
     def drawing(size: int) -> bytes:
         nonlocal has_drawn
@@ -78,10 +77,8 @@ def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -
 
     def seeding(generator: random.Random, a: Any = None, version: int = 2) -> None:
         seed(generator, a, version)
-        if is_importing and a is None:
-            states.setdefault(generator, generator.getstate())
-        elif is_importing:
-            states.pop(generator, None)
+        if is_importing:
+            (_generators.add if a is None else _generators.discard)(generator)
 
     os.urandom = random._urandom = drawing  # type: ignore[attr-defined]
     random.Random.seed = seeding  # type: ignore[method-assign,assignment]
@@ -89,8 +86,7 @@ def _import_ahead(imports: list[dict[str, Any]], native: dict[str, list[str]]) -
         _import(wanted["module"], wanted["names"], {} if wanted["is_optional"] else native)
     os.urandom = random._urandom = urandom  # type: ignore[attr-defined]
     random.Random.seed, is_importing = seed, False  # type: ignore[method-assign]
-    _generators.update(states)
-    return has_drawn or any(generator.getstate() != state for generator, state in states.items())
+    return has_drawn or random.getstate() != state
 
 
 def _import(module: str, names: list[str], native: dict[str, list[str]]) -> None:

@@ -23,7 +23,10 @@ def inspect(source: str, script: str | None = None) -> tuple[str, bytes]:
     except SyntaxError as error:
         shown = "".join(traceback.format_exception_only(error)[1:-1])[:500].rstrip()
         message = f"line {error.lineno or 1}: {type(error).__name__}: {error.msg}\n{shown}".rstrip()
-        raise Failure("invalid_skill", message, "Correct that line. Skills are Python 3.14.") from None
+        hint = "Correct that line. Skills are Python 3.14."
+        if not script and "SKILL_DEFINITION" not in source:
+            hint += " If this is meant as instructions, start it with a SKILL.md header, between `---` lines."
+        raise Failure("invalid_skill", message, hint) from None
     except MemoryError, RecursionError:
         raise Failure("invalid_skill", "its code is nested too deeply", "Split the longest expression.") from None
     notes = [f"line {complaint.lineno}: {complaint.message}" for complaint in complaints]

@@ -14,6 +14,7 @@ from typing import Any
 
 from skillbox.errors import Failure
 
+_SKILL = "/skill"
 # Python has these loaded before any script starts, so a file beside the script does not replace one.
 _FIRST = {"abc", "codecs", "encodings", "io", "os", "site", "stat", *sys.builtin_module_names}
 
@@ -35,7 +36,13 @@ def run(code: CodeType, _source: str, input: str) -> str:
     asked, folder = json.loads(input), os.path.dirname(code.co_filename)
     sys.argv = [code.co_filename, *asked["args"]]
     sys.stdin = io.TextIOWrapper(io.BytesIO(asked["stdin"].encode()), encoding="utf-8")
+    # An unbuffered stream may take only a part of a large write.
+    for name in "stdout", "stderr":
+        buffer = io.BufferedWriter(io.FileIO(getattr(sys, name).fileno(), "w", closefd=False))
+        setattr(sys, name, io.TextIOWrapper(buffer, "utf-8", "backslashreplace", line_buffering=True))
     sys.path.insert(0, folder)
+    sys.path.append(_SKILL)
+    os._exit = sys.exit  # type: ignore[assignment]
     os.chdir("/tmp")
     os.environ.update(HOME="/tmp", TMPDIR="/tmp")
     # All of the standard library is loaded already, but a script's own `profile.py` must come first.
@@ -69,5 +76,7 @@ def _status_of(code: CodeType, module: ModuleType) -> int:
             and (error.name or "").partition(".")[0] not in sys.stdlib_module_names
         ):
             print("Only the packages in a script's `# /// script` block (PEP 723) are installed.", file=sys.stderr)
+        if isinstance(error, FileNotFoundError):
+            print(f"A script sees its skill's files in {_SKILL}, and those that it was given in /tmp.", file=sys.stderr)
         return 1
     return 0

@@ -64,7 +64,7 @@ def _keep_sources() -> None:
     def get_data(self: importlib.machinery.SourceFileLoader, path: str) -> bytes:
         return zlib.decompress(packed[path]) if path in packed else read(self, path)
 
-    loader.get_data = get_data  # type: ignore[method-assign]
+    loader.get_data = get_data  # type: ignore[method-assign,assignment]
 
 
 def _pbkdf2_hmac(hash_name: str, password: bytes, salt: bytes, iterations: int, dklen: int | None = None) -> bytes:

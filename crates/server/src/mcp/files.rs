@@ -93,6 +93,7 @@ impl McpServer {
         let name = take_name(arguments)?;
         let args: Vec<Value> = take(arguments, "args", "an array of strings")?.unwrap_or_default();
         let script = Arc::new(Script {
+            stdout_as_file: false,
             path: require_text(arguments, "script", "Give one of the skill's `scripts`, like scripts/report.py.")?,
             args: args.iter().map(|arg| arg.as_str().map_or_else(|| arg.to_string(), String::from)).collect(),
             stdin: take_text(arguments, "stdin")?.unwrap_or_default(),
