@@ -20,4 +20,5 @@ mod python;
 mod sandbox;
 mod secrets;
 mod sharing;
+mod sources;
 mod stored;

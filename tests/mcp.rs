@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::wat_skill::WatSkill;
 use crate::support::{Home, Mcp, Output, SKILLBOX, guests, python, text_of, wait_until};
 
-const BUILT_IN: [&str; 12] = [
+const BUILT_IN: [&str; 13] = [
     "invoke_skill",
     "list_available_skills",
     "list_skills",
@@ -17,6 +17,7 @@ const BUILT_IN: [&str; 12] = [
     "run_skill_script",
     "create_skill",
     "edit_skill",
+    "install_skill",
     "delete_skill",
     "enable_skill",
     "disable_skill",

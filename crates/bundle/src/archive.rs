@@ -11,8 +11,8 @@ use zip::write::SimpleFileOptions;
 use crate::{check_paths, invalid, unreadable};
 
 /// An archive may hold many skills.
-const MAX_BYTES: u64 = 256 << 20;
-const MAX_ENTRIES: usize = 50_000;
+pub const MAX_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_ENTRIES: usize = 50_000;
 
 pub(crate) struct Unpacked {
     _dir: tempfile::TempDir,

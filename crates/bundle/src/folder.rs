@@ -24,18 +24,23 @@ struct Reading {
     left_out: Vec<String>,
 }
 
-/// With `may_be_foreign`, a folder that is not named after the skill gives only what the skill's text names.
-pub(crate) fn read(path: &Path, may_be_foreign: bool) -> Result<Bundle> {
+/// The real folder of the skill whose SKILL.md this is.
+pub(crate) fn root_of(path: &Path) -> Result<PathBuf> {
     let real = path.canonicalize().map_err(unreadable)?;
     let beside =
         std::path::absolute(path).and_then(|path| path.with_file_name("").canonicalize()).map_err(unreadable)?;
     // A link to another folder's SKILL.md stands for that skill.
-    let root = match real.parent() {
-        Some(parent) if is_skill_md(&real) && !real.starts_with(&beside) => parent.to_owned(),
-        _ if real.strip_prefix(&beside).is_ok_and(|inside| !CREDENTIALS.has(inside)) => beside,
-        _ => return Err(invalid("its SKILL.md is a link to a file outside the skill", "Put the file itself there.")),
-    };
-    let bundle = read_text(Kind::Instructions, &real)?;
+    match real.parent() {
+        Some(parent) if is_skill_md(&real) && !real.starts_with(&beside) => Ok(parent.to_owned()),
+        _ if real.strip_prefix(&beside).is_ok_and(|inside| !CREDENTIALS.has(inside)) => Ok(beside),
+        _ => Err(invalid("its SKILL.md is a link to a file outside the skill", "Put the file itself there.")),
+    }
+}
+
+/// With `may_be_foreign`, a folder that is not named after the skill gives only what the skill's text names.
+pub(crate) fn read(path: &Path, may_be_foreign: bool) -> Result<Bundle> {
+    let root = root_of(path)?;
+    let bundle = read_text(Kind::Instructions, path)?;
     let folder = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let text = String::from_utf8_lossy(&bundle.code);
     let is_own = !may_be_foreign || is_named_after(&text, &folder)?;
@@ -68,7 +73,7 @@ pub(crate) fn read(path: &Path, may_be_foreign: bool) -> Result<Bundle> {
         }
     }
     files.sort();
-    Ok(Bundle { files, folder, origin: root.to_string_lossy().into_owned(), left_out, ..bundle })
+    Ok(Bundle { files, folder, left_out, ..bundle })
 }
 
 fn is_named_after(text: &str, folder: &str) -> Result<bool> {

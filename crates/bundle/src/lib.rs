@@ -1,7 +1,10 @@
-//! Turns a source, such as a path, into skills' files, and a skill's files into an archive.
+//! Turns a path, a download or a repository into skills' files, and a skill's files into an archive.
 
 mod archive;
 mod folder;
+mod git;
+mod location;
+mod remote;
 pub mod skill_md;
 mod tree;
 
@@ -11,7 +14,9 @@ use std::sync::Arc;
 
 use skillbox_model::{Code, Error, Kind, Result, text};
 
-pub use archive::pack;
+pub use archive::{MAX_BYTES as MAX_SOURCE_BYTES, pack};
+pub use location::{Location, Repository};
+pub use remote::{find_in_download, find_in_repository};
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_FILES: usize = 2000;
@@ -29,7 +34,7 @@ pub struct Bundle {
     pub folder: String,
     /// Where it came from. Adding from the same origin again makes a new version.
     pub origin: String,
-    /// The path that it was found under.
+    /// The path or URL that it was found under.
     pub collection: String,
     /// What was left out, and why.
     pub left_out: Vec<String>,
@@ -43,6 +48,7 @@ pub struct Source {
     shape: Shape,
     collection: String,
     unpacked: Option<Arc<archive::Unpacked>>,
+    fetched: Option<Arc<remote::Fetched>>,
 }
 
 enum Shape {
@@ -71,6 +77,7 @@ pub fn find(path: &Path) -> Result<Vec<Source>> {
             shape,
             collection: collection.clone(),
             unpacked: unpacked.clone(),
+            fetched: None,
         }
     };
     if !metadata.is_dir() && !is_archive {
@@ -91,17 +98,36 @@ pub fn find(path: &Path) -> Result<Vec<Source>> {
 }
 
 impl Source {
+    /// Whether these are one skill: the first, and others inside it.
+    pub fn are_one(sources: &[Self]) -> bool {
+        sources.iter().all(|source| Path::new(&source.place).starts_with(&sources[0].place))
+    }
+
+    /// That of its bundle, even if the skill cannot be read.
+    pub fn origin(&self) -> String {
+        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let root = match self.shape {
+            Shape::Folder | Shape::FolderIfItsOwn => folder::root_of(&self.path).unwrap_or(real),
+            _ => real,
+        };
+        let root = self
+            .unpacked
+            .as_ref()
+            .map_or_else(|| root.clone(), |unpacked| unpacked.rename(&root, self.collection.as_ref()));
+        let root = root.to_string_lossy();
+        self.fetched.as_ref().map_or_else(|| root.to_string(), |fetched| fetched.rename(&root))
+    }
+
     pub fn read(&self) -> Result<Bundle> {
-        let mut bundle = match &self.shape {
+        let bundle = match &self.shape {
             Shape::File => read_alone(&self.path)?,
             Shape::Folder => folder::read(&self.path, false)?,
             Shape::FolderIfItsOwn => folder::read(&self.path, true)?,
             Shape::Unreadable(error) => return Err(error.clone()),
         };
-        if let Some(unpacked) = &self.unpacked {
-            bundle.origin = unpacked.rename(bundle.origin.as_ref(), self.collection.as_ref()).display().to_string();
-        }
-        Ok(Bundle { collection: self.collection.clone(), ..bundle })
+        let collection =
+            self.fetched.as_ref().map_or_else(|| self.collection.clone(), |fetched| fetched.location.written());
+        Ok(Bundle { origin: self.origin(), collection, ..bundle })
     }
 }
 
@@ -182,8 +208,7 @@ fn read_alone(path: &Path) -> Result<Bundle> {
     } else {
         Bundle::of(Kind::Component, read_file(path)?)
     };
-    let origin = path.canonicalize().map_err(unreadable)?.to_string_lossy().into_owned();
-    Ok(Bundle { origin, folder: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), ..bundle })
+    Ok(Bundle { folder: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), ..bundle })
 }
 
 fn read_text(kind: Kind, path: &Path) -> Result<Bundle> {

@@ -59,6 +59,11 @@ pub fn parse<'a>(text: &'a str, folder: &str) -> Result<Parsed<'a>> {
     Ok(Parsed { definition: Definition::parse(&definition.to_string(), Kind::Instructions)?, body })
 }
 
+/// Whether a text starts as a SKILL.md does.
+pub fn is_one(text: &str) -> bool {
+    text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with("---")
+}
+
 /// The header's text and the body.
 pub fn split(text: &str) -> Result<(&str, &str)> {
     let mut lines = text.split_inclusive('\n').scan(0, |end, line| {

@@ -4,6 +4,7 @@
 //! checked as the connection is made, so a name cannot be pointed somewhere else in between.
 
 mod address;
+mod download;
 mod fetch;
 mod tls;
 

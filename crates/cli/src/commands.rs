@@ -21,6 +21,7 @@ mod list;
 mod mcp;
 mod memory;
 mod new;
+mod outdated;
 mod prompt;
 mod publish;
 mod remove;
@@ -41,7 +42,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use skillbox_model::{Error, Result};
-use skillbox_runtime::{Admin, CancellationToken, Checked, Options, Runtime, Selection, Source, find_skills};
+use skillbox_runtime::{Admin, CancellationToken, Checked, Location, Options, Runtime, Selection, Source};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{progress, terminal};
@@ -72,6 +73,7 @@ pub enum Command {
     Versions(versions::Versions),
     Diff(diff::Diff),
     Rollback(rollback::Rollback),
+    Outdated(outdated::Outdated),
     Config(config::Config),
     Limits(limits::Limits),
     Grant(grant::Grant),
@@ -111,6 +113,7 @@ impl Command {
             Self::Versions(command) => command.run(),
             Self::Diff(command) => command.run(),
             Self::Rollback(command) => command.run(),
+            Self::Outdated(command) => command.run().await,
             Self::New(command) => command.run(),
             Self::Build(command) => command.run().await,
             Self::List(command) => command.run().await,
@@ -163,11 +166,15 @@ fn admin() -> Result<Admin> {
     Ok(runtime()?.admin())
 }
 
-/// The skills at a path or beneath it.
-async fn find(path: &Path) -> Result<Vec<Source>> {
-    let (activity, searched) = (format!("Searching {}", path.display()), path.to_owned());
-    let found = progress::showing(&activity, tokio::task::spawn_blocking(move || find_skills(&searched))).await;
-    found.map_err(Error::internal)?.map_err(|error| error.about(path.display()))
+/// The skills at a path or a URL, or beneath it.
+async fn find(admin: &Admin, written: &Path, sha256: Option<&str>) -> Result<Vec<Source>> {
+    let location = Location::parse(written)?;
+    let (verb, place) = match &location {
+        Location::Path(path) => ("Searching", path.clone()),
+        _ => ("Fetching", location.origin()),
+    };
+    let found = progress::showing(&format!("{verb} {}", place.display()), admin.find(&location, sha256)).await;
+    found.map_err(|error| error.about(place.display()))
 }
 
 async fn check(admin: &Admin, source: Source) -> Result<Checked> {
@@ -189,19 +196,15 @@ fn warn(place: &str, warnings: &[String]) {
 struct Selected {
     /// The skill's name
     name: Option<String>,
-    /// All the skills that were added from this folder or archive
+    /// All the skills that were added from this folder, archive or URL
     #[arg(long, value_name = "SOURCE")]
     from: Option<PathBuf>,
 }
 
 impl Selected {
     fn apply<T>(&self, change: impl FnOnce(Selection) -> Result<T>) -> Result<T> {
-        // The source may be gone by now.
-        let real = |path: &PathBuf| {
-            path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.clone())
-        };
-        match self.from.as_ref().map(real) {
-            Some(source) => change(Selection::From(&source)),
+        match &self.from {
+            Some(source) => change(Selection::From(&Location::parse(source)?.origin())),
             None => change(Selection::Named(self.name.as_deref().unwrap_or_default())),
         }
     }

@@ -26,6 +26,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "skillbox/loop.py",
     "skillbox/missing.py",
     "skillbox/obstacles.py",
+    "skillbox/prohibited.py",
     "skillbox/running.py",
     "skillbox/scripts.py",
     "skillbox/stand_ins.py",

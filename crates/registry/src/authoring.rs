@@ -92,6 +92,25 @@ impl Registry {
         })
     }
 
+    /// Stores a new skill that this registry's agent downloaded. It has no writer, so no allowance covers it.
+    pub fn install(&self, version: &Version, origin: &str) -> Result<(Entry, Effect)> {
+        let agent = self.agent.as_ref().ok_or_else(|| Error::internal("only agents install skills"))?;
+        let (digest, definition) = (version.digest(), &version.definition);
+        self.store.change_registry(|transaction, _| {
+            definition.name.check_for(version.kind)?;
+            self.target(transaction, &definition.name, Writing::Create).map_err(|error| match error.code {
+                Code::Conflict => Error { hint: "Installing never replaces a skill.".to_owned(), ..error },
+                _ => error,
+            })?;
+            let mut skill = Skill::new(next_id(transaction)?, definition.name.clone(), origin.to_owned(), version);
+            skill.owner = Some(agent.clone());
+            skill.record(digest, definition, Some(agent));
+            transaction.put(Table::Versions, &digest.hex(), version)?;
+            skill.activate(digest, definition, self.author());
+            save_offered(transaction, skill, digest, true)
+        })
+    }
+
     /// Opens an agent's skill to all, with its memory, config and grant. With `reviewed`, only if that version is active.
     pub fn publish(&self, address: &str, rename: Option<SkillName>, reviewed: Option<&str>) -> Result<(Entry, Effect)> {
         self.store.change_registry(|transaction, _| {

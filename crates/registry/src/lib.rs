@@ -161,7 +161,8 @@ impl Registry {
             Some(skill) => skill,
             None => Skill::new(next_id(transaction)?, name, origin.clone(), &version),
         };
-        if is_new || skill.origin != origin {
+        // A URL also says which branch or tag to follow.
+        if is_new || skill.origin != origin || !collection.starts_with('/') {
             (skill.origin, skill.collection) = (origin, collection);
         }
         if is_new {

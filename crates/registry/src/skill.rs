@@ -19,7 +19,7 @@ pub struct Skill {
     pub id: u64,
     pub name: SkillName,
     pub origin: String,
-    /// The path that it was last added under: its own, or that of a tree or an archive.
+    /// The path or URL that it was added under: its own, or that of a tree or an archive.
     pub collection: String,
     pub enabled: bool,
     /// Then no agent can enable it.

@@ -7,6 +7,7 @@ mod history;
 mod permissions;
 mod review;
 mod services;
+mod sources;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use files::{AddOptions, Trial};
 pub use history::HistoryEntry;
 pub use review::Review;
 pub use services::{ChannelReport, ServiceKind, ServiceReport};
+pub use sources::Outdated;
 
 use crate::{Core, LimitReport, SkillStatus, SkillSummary};
 

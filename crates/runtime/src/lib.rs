@@ -43,7 +43,8 @@ use skillbox_sandbox::Sandbox;
 use skillbox_store::Store;
 
 pub use admin::{
-    AddOptions, Admin, AuditFilter, ChannelReport, HistoryEntry, MemoryOf, Review, ServiceKind, ServiceReport, Trial,
+    AddOptions, Admin, AuditFilter, ChannelReport, HistoryEntry, MemoryOf, Outdated, Review, ServiceKind,
+    ServiceReport, Trial,
 };
 pub use input::parse_input;
 pub use instructions::Manifest;
@@ -55,7 +56,7 @@ pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
 pub use scripts::{Script, ScriptEnding};
 pub use session::{Draft, OriginAnswer, OriginQuestion, PROMPT_CHARS, Session, Slash, Written};
 pub use settings::Settings;
-pub use skillbox_bundle::{Source, find as find_skills};
+pub use skillbox_bundle::{Location, Source};
 pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
 pub use skillbox_registry::{

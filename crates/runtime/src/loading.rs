@@ -119,7 +119,7 @@ impl Core {
         }
     }
 
-    async fn shared_limits(&self) -> Result<LimitOverrides> {
+    pub(crate) async fn shared_limits(&self) -> Result<LimitOverrides> {
         let registry = self.registry.clone();
         blocking(move || registry.shared_limits()).await
     }

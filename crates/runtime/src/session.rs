@@ -3,6 +3,7 @@
 mod authoring;
 mod consents;
 mod discovery;
+mod installing;
 mod origins;
 mod slash;
 

@@ -1,5 +1,5 @@
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -10,13 +10,17 @@ use crate::{Cli, input, terminal};
 
 /// Add skills, or new versions of them
 ///
-/// Adding a name again from the same path makes a new version, which keeps the skill's config,
+/// Adding a name again from the same source makes a new version, which keeps the skill's config,
 /// limits, memory and enabled state. If it needs permissions, it waits until they are granted.
 #[derive(clap::Args)]
 pub struct Add {
-    /// .py or .wasm files, SKILL.md files, folders of skills, or .zip or .skill archives
+    /// .py or .wasm files, SKILL.md files, folders of skills, .zip or .skill archives, the URLs of such files, or git
+    /// repositories as URL.git[#REF[:FOLDER]]
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
+    /// Refuse the file unless it has this SHA-256
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
     /// Add it under another name
     #[arg(long = "as", value_name = "OTHER")]
     rename: Option<String>,
@@ -62,10 +66,11 @@ impl Add {
         let mut rename = self.rename.as_deref().map(str::parse).transpose()?;
         let (admin, mut tally, mut sources) = (super::admin()?, Tally::default(), Vec::new());
         for path in &self.sources {
-            super::find(path).await.map_or_else(|error| tally.skip(&error), |found| sources.extend(found));
+            super::find(&admin, path, self.sha256.as_deref())
+                .await
+                .map_or_else(|error| tally.skip(&error), |found| sources.extend(found));
         }
-        let is_first_or_inside = |source: &Source| Path::new(&source.place).starts_with(&sources[0].place);
-        if rename.is_some() && !sources.iter().all(is_first_or_inside) {
+        if rename.is_some() && !Source::are_one(&sources) {
             return Err(Error::invalid_input(
                 format!("`--as` names one skill, and there are {}", sources.len()),
                 "Give that skill's folder.",

@@ -27,7 +27,7 @@ impl Build {
         install_target(&self.dir)?;
         let admin = super::admin()?;
         for wasm in cargo_build(&self.dir)? {
-            let skill = super::check(&admin, super::find(&wasm).await?.remove(0)).await?.status().summary;
+            let skill = super::check(&admin, super::find(&admin, &wasm, None).await?.remove(0)).await?.status().summary;
             terminal::note(format!("Built `{}` {}", skill.name, skill.version));
             terminal::line(wasm.display())?;
         }

@@ -11,7 +11,7 @@ use crate::{progress, terminal};
 /// None of a Python skill's code runs. What in it cannot work in the sandbox is named, with its line.
 #[derive(clap::Args)]
 pub struct Check {
-    /// A .py or .wasm file, a SKILL.md, a folder of skills, or an archive
+    /// A .py or .wasm file, a SKILL.md, a folder of skills, an archive, or the URL of one
     path: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -21,7 +21,8 @@ pub struct Check {
 impl Check {
     /// One bad skill stops no other. The exit status is that of the last to fail.
     pub async fn run(self) -> Result<ExitCode> {
-        let (admin, sources) = (super::admin()?, super::find(&self.path).await?);
+        let admin = super::admin()?;
+        let sources = super::find(&admin, &self.path, None).await?;
         let (is_alone, mut valid, mut exit) = (sources.len() == 1, Vec::new(), ExitCode::SUCCESS);
         for source in sources {
             let place = source.place.clone();

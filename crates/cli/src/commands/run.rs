@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use serde_json::Value;
 use skillbox_model::{AgentName, Denial, Error, Limit, Outcome, PostedFile, Result, SkillName};
-use skillbox_runtime::{Admin, Checked, Invoker, Request, Session, Trial, parse_input};
+use skillbox_runtime::{Admin, Checked, Invoker, Request, Session, Source, Trial, parse_input};
 
 use crate::{Cli, input, progress, terminal};
 
@@ -75,8 +75,8 @@ impl Run {
 
     /// A skill's folder may hold further skills, but a folder of skills is not one to run.
     async fn check(&self, admin: &Admin) -> Result<Checked> {
-        let mut found = super::find(Path::new(&self.skill)).await?;
-        if !found.iter().all(|source| Path::new(&source.place).starts_with(&found[0].place)) {
+        let mut found = super::find(admin, Path::new(&self.skill), None).await?;
+        if !Source::are_one(&found) {
             return Err(Error::invalid_input(
                 format!("{} holds {} skills", self.skill, found.len()),
                 "Give one skill's folder.",

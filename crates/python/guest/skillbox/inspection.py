@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from skillbox import definitions, obstacles, scripts
+from skillbox import definitions, obstacles, prohibited, scripts
 from skillbox.errors import Failure
 from skillbox.running import FILENAME
 
@@ -34,6 +34,7 @@ def inspect(source: str, script: str | None = None) -> tuple[str, bytes]:
     report: dict[str, Any] = {
         "imports": [wanted for node, is_optional in imports for wanted in _of_packages(node, is_optional)],
         "obstacles": obstacles.find(tree, [node for node, is_optional in imports if not is_optional]),
+        "prohibited": prohibited.find(source, tree, [node for node, _ in imports]),
         "warnings": notes,
     }
     report |= {"dependencies": scripts.dependencies(source)} if script else _definition(tree, notes)

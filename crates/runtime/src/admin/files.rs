@@ -31,7 +31,7 @@ pub struct Trial {
 }
 
 impl Admin {
-    /// Reads a skill that [`crate::find_skills`] found: compiles it, installs its packages and reads its definition.
+    /// Reads a skill that [`Admin::find`] found: compiles it, installs its packages and reads its definition.
     /// The registry is left as it is.
     pub async fn check(&self, source: Source) -> Result<Checked> {
         let place = source.place.clone();

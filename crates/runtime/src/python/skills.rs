@@ -25,6 +25,8 @@ struct Inspection {
     dependencies: Value,
     imports: Vec<Import>,
     obstacles: Vec<String>,
+    /// Where it runs code that a reader cannot see.
+    prohibited: Vec<String>,
     warnings: Vec<String>,
     #[serde(skip)]
     bytecode: Vec<u8>,
@@ -104,6 +106,22 @@ impl Core {
         })?;
         let definition = Definition::parse(&written.to_string(), Kind::Python)?;
         Ok((Version::new(Kind::Python, Digest::of(source), definition), inspection.warnings))
+    }
+
+    /// The checks for a stranger's code. They are a courtesy to whoever reviews it: the sandbox does not rely on them.
+    pub(crate) async fn vet_python(self: &Arc<Self>, source: &[u8]) -> Result<()> {
+        let inspection = self.inspect_new(source, &Limits::shared(&self.shared_limits().await?)).await?;
+        let computed = inspection.definition.is_none().then(|| "its `SKILL_DEFINITION` is not a literal".to_owned());
+        let found: Vec<_> = inspection.prohibited.into_iter().chain(inspection.obstacles).chain(computed).collect();
+        if found.is_empty() {
+            return Ok(());
+        }
+        let message = format!("it does not pass the checks for downloaded code:\n  {}", found.join("\n  "));
+        Err(Error::new(
+            Code::InvalidSkill,
+            message,
+            "Ask the user. An admin who has read it can add it with `skillbox add`.",
+        ))
     }
 
     pub(crate) async fn python_program(

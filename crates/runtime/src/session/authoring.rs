@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skillbox_bundle::Bundle;
+use skillbox_bundle::{Bundle, skill_md};
 use skillbox_model::{Error, Event, Kind, PostedFile, Resource, Result, SkillName};
 use skillbox_registry::{Effect, Entry, Selection, Writing};
 
@@ -31,8 +31,7 @@ pub struct Written {
 impl Session {
     /// Creates or edits a skill. A Python module runs once, with no permissions. On any failure, nothing changes.
     pub async fn write(&self, name: &str, draft: Draft, writing: Writing) -> Result<Written> {
-        let is_instructions =
-            draft.source.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with("---");
+        let is_instructions = skill_md::is_one(&draft.source);
         let kind = if is_instructions { Kind::Instructions } else { Kind::Python };
         let (folder, name) = (
             name.to_owned(),

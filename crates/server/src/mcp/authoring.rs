@@ -15,7 +15,7 @@ use super::{McpServer, content, files};
 const CREATE_SKILL: &str = include_str!("create_skill.txt");
 const CONTEXT: &str = include_str!("context.txt");
 
-pub(super) fn tools() -> [Tool; 6] {
+pub(super) fn tools() -> [Tool; 7] {
     let named = |name, description| tool(name, description, json!({"name": name_field()}), &["name"]);
     let changing = |is_destructive| ToolAnnotations::new().destructive(is_destructive).open_world(false);
     let new_name = json!({"type": "string", "description": "The same name as in the source."});
@@ -34,6 +34,13 @@ pub(super) fn tools() -> [Tool; 6] {
             &["name", "code"],
         )
         .annotate(changing(false)),
+        tool(
+            "install_skill",
+            "Download a skill and install it for yourself. It never replaces one, and holds no permissions until an admin grants them.",
+            json!({"url": {"type": "string", "description": "The http(s) URL of a .py, .wasm, SKILL.md or .zip file."}}),
+            &["url"],
+        )
+        .annotate(changing(false).open_world(true)),
         named("delete_skill", "Delete one of your own skills, with its memory.").annotate(changing(true)),
         named("enable_skill", "Turn one of your own skills on again.").annotate(changing(false)),
         named("disable_skill", "Turn one of your own skills off, and keep everything about it.").annotate(changing(false)),
@@ -56,7 +63,15 @@ impl McpServer {
             Writing::Create => error.about("the skill was not created"),
             Writing::Edit => error.about("the skill was not changed"),
         })?;
-        Ok(content::from_text(describe(&written)))
+        Ok(content::from_text(describe(&written, false)))
+    }
+
+    pub(super) async fn install(&self, arguments: &mut JsonObject, caller: &Caller<'_>) -> Result<CallToolResult> {
+        let url = require_text(arguments, "url", "Give the http(s) URL of the skill's file.")?;
+        let written = caller.context.ct.run_until_cancelled(self.session.install(&url)).await;
+        let written =
+            written.ok_or_else(Error::cancelled)?.map_err(|error| error.about("the skill was not installed"))?;
+        Ok(content::from_text(describe(&written, true)))
     }
 
     pub(super) async fn delete(&self, name: &str) -> Result<CallToolResult> {
@@ -78,10 +93,11 @@ impl McpServer {
     }
 }
 
-fn describe(Written { status, effect, warnings }: &Written) -> String {
+fn describe(Written { status, effect, warnings }: &Written, is_installed: bool) -> String {
     let (name, version) = (&status.summary.name, &status.summary.version);
     let address = status.summary.owner.as_ref().map_or_else(|| name.clone(), |owner| format!("{owner}/{name}"));
     let mut text = match effect {
+        Effect::Created if is_installed => format!("Installed `{name}` {version}. Use it with `invoke_skill`."),
         Effect::Created if status.summary.kind == Kind::Instructions => format!("Created `{name}`."),
         Effect::Created => format!("Created `{name}`. Run it with `invoke_skill`."),
         Effect::Changed => format!("Updated `{name}` to version {version}."),
@@ -96,9 +112,10 @@ fn describe(Written { status, effect, warnings }: &Written) -> String {
     }
     if let Some(owner) = status.summary.owner.as_ref().filter(|_| !status.missing_permissions.is_empty()) {
         let missing = status.missing_permissions.iter().map(Permission::quoted).collect::<Vec<_>>().join(" ");
+        let command = if is_installed { format!("grant {address}") } else { format!("allow --agent {owner}") };
         let _ = write!(
             text,
-            "\nIt lacks permissions that it lists. Ask the user. An admin gives them with: skillbox allow --agent {owner} {missing}"
+            "\nIt lacks permissions that it lists. Ask the user. An admin gives them with: skillbox {command} {missing}"
         );
     }
     let needs_config = status.config_error.iter().map(|error| format!("{}. {}", error.message, error.hint));

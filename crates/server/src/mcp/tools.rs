@@ -101,6 +101,7 @@ impl McpServer {
             "run_skill_script" => self.run_script(arguments, caller).await?,
             "create_skill" => self.write(arguments, Writing::Create, caller).await?.into(),
             "edit_skill" => self.write(arguments, Writing::Edit, caller).await?.into(),
+            "install_skill" => self.install(arguments, caller).await?.into(),
             "delete_skill" => self.delete(&take_name(arguments)?).await?.into(),
             "enable_skill" => self.switch(&take_name(arguments)?, true).await?.into(),
             "disable_skill" => self.switch(&take_name(arguments)?, false).await?.into(),

@@ -1,0 +1,76 @@
+//! An agent installing a skill from a URL. It is the agent's alone, but not its own work, so no allowance covers it.
+
+use skillbox_bundle::{Bundle, Location, Source, find_in_download};
+use skillbox_capabilities::{Fault, blocking};
+use skillbox_model::{AuditRecord, Code, Digest, Error, Event, Kind, Permissions, Result};
+
+use crate::{Session, Written};
+
+const MAX_BYTES: u64 = 64 << 20;
+
+impl Session {
+    /// The download needs the agent's allowance, as a request by one of its skills would. None of a Python skill's
+    /// code runs unless it passes the static checks. It never replaces a skill.
+    pub async fn install(&self, url: &str) -> Result<Written> {
+        let (bundle, digest) = self.download(url).await?;
+        if bundle.kind == Kind::Python {
+            self.core.vet_python(&bundle.code).await?;
+        }
+        let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
+        let checked = self.core.load(bundle, &registry, None).await?;
+        self.with_registry(move |core, registry| {
+            core.store_files([&checked])?;
+            let change = registry.install(&checked.entry.version, &checked.bundle.origin)?;
+            let detail = format!("installed from {}, {digest}", checked.bundle.origin);
+            let (status, effect) = core.audited(Some(&agent), Event::Add, Some(detail), change)?;
+            Ok(Written { status, effect, warnings: checked.warnings })
+        })
+        .await
+    }
+
+    /// With the digest of the file.
+    async fn download(&self, url: &str) -> Result<(Bundle, Digest)> {
+        let Location::Download(url) = Location::parse(url.as_ref())? else {
+            let hint = "Give the http(s) URL of a .py, .wasm, SKILL.md or .zip file. An admin can add a repository with `skillbox add`.";
+            return Err(Error::invalid_input("that is not the URL of a file", hint));
+        };
+        let (agent, origin) = (self.agent.clone(), url.origin().ascii_serialization());
+        let held = self
+            .with_registry(move |core, registry| {
+                let held = Permissions::of([&registry.allowance(&agent)?]);
+                let detail = Some(format!("install_skill from {origin}"));
+                core.store.audit.append(&AuditRecord {
+                    agent: Some(agent),
+                    detail,
+                    ..AuditRecord::now(Event::Effect)
+                })?;
+                Ok(held)
+            })
+            .await?;
+        let confirm = if held.withheld.is_empty() { "" } else { ", if need be with --confirm-combination" };
+        let bytes = self.core.network()?.download(&url, held, MAX_BYTES).await.map_err(|fault| match fault {
+            Fault::Failed(error) => error,
+            Fault::Needs(needed) => Error::new(
+                Code::Denied,
+                format!("this agent does not hold `{needed}`"),
+                format!(
+                    "Ask the user. An admin can allow it with: skillbox allow --agent {} {}{confirm}",
+                    self.agent,
+                    needed.quoted()
+                ),
+            ),
+        })?;
+        blocking(move || {
+            let sources = find_in_download(&url, &bytes)?;
+            if !Source::are_one(&sources) {
+                let message = format!("it holds {} skills", sources.len());
+                return Err(Error::invalid_input(
+                    message,
+                    "Ask the user. An admin can add them all with `skillbox add`.",
+                ));
+            }
+            Ok((sources[0].read()?, Digest::of(&bytes)))
+        })
+        .await
+    }
+}
