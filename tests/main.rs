@@ -4,6 +4,7 @@ mod support;
 
 mod admin;
 mod authoring;
+mod backup;
 mod bad_input;
 mod browser;
 mod channels;

@@ -4,6 +4,7 @@ mod add;
 mod allow;
 mod answer;
 mod audit;
+mod backup;
 mod build;
 mod channel;
 mod check;
@@ -94,6 +95,8 @@ pub enum Command {
     History(history::History),
     Memory(memory::Memory),
     Audit(audit::Audit),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
     Mcp(mcp::Mcp),
     Setup(setup::Setup),
     Completions(completions::Completions),
@@ -140,6 +143,8 @@ impl Command {
             Self::History(command) => command.run().await,
             Self::Memory(command) => command.run().await,
             Self::Audit(command) => command.run().await,
+            Self::Backup(command) => command.run().await,
+            Self::Restore(command) => command.run().await,
             Self::Mcp(command) => command.run().await,
             Self::Completions(command) => command.run(),
         }?;

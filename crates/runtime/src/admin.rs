@@ -1,6 +1,7 @@
 //! What an admin can do. Every change is durable and audited before its method returns.
 
 mod audit;
+mod backup;
 mod data;
 mod files;
 mod history;

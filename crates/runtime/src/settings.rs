@@ -11,6 +11,8 @@ use skillbox_capabilities::web::SearchSettings;
 use skillbox_model::{Code, Error, Result, text};
 use skillbox_python::PythonSettings;
 
+pub(crate) const FILE: &str = "skillbox.toml";
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -37,7 +39,7 @@ impl Default for McpSettings {
 
 impl Settings {
     pub(crate) fn read(home: &Path) -> Result<Self> {
-        let path = home.join("skillbox.toml");
+        let path = home.join(FILE);
         let bytes = match fs_err::read(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => read.map_err(Error::storage)?,

@@ -40,6 +40,14 @@ impl Blobs {
         })
     }
 
+    /// The names of the files, without those that are still being written.
+    pub(crate) fn names(&self) -> Result<Vec<String>> {
+        let entries = self.dir.exists().then(|| fs_err::read_dir(&self.dir)).transpose().map_err(Error::storage)?;
+        let names = entries.into_iter().flatten().map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let names = names.collect::<std::io::Result<Vec<_>>>().map_err(Error::storage)?;
+        Ok(names.into_iter().filter(|name| !name.starts_with('.')).collect())
+    }
+
     /// Returns exactly the bytes that were stored, or a `storage` error.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
         let path = self.dir.join(digest.hex());

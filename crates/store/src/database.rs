@@ -1,13 +1,16 @@
 //! One redb file, shared with other processes.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use redb::{ConcurrencyMode, DatabaseError, ReadTransaction, ReadableDatabase, TransactionError};
+use redb::{
+    ConcurrencyMode, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, TableHandle,
+    TransactionError,
+};
 use skillbox_model::{Code, Error, Result};
 
 use crate::disk;
@@ -57,6 +60,35 @@ impl Database {
         self.reopen_after_failure(result)
     }
 
+    /// Writes every row as of one moment, each as a line of JSON.
+    pub(crate) fn dump(&self, to: &mut dyn Write) -> Result<()> {
+        let Some(transaction) = self.begin_read()? else { return Ok(()) };
+        for table in transaction.list_tables().map_err(Error::storage)? {
+            let open =
+                transaction.open_table(TableDefinition::<&str, &str>::new(table.name())).map_err(Error::storage)?;
+            for row in open.iter().map_err(Error::storage)? {
+                let (key, value) = row.map_err(Error::storage)?;
+                serde_json::to_writer(&mut *to, &[table.name(), key.value(), value.value()]).map_err(Error::storage)?;
+                to.write_all(b"\n").map_err(Error::storage)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a new file of the rows that [`Database::dump`] wrote. It fails if they are in an unknown format.
+    pub(crate) fn load(path: &Path, rows: impl Iterator<Item = Result<[String; 3]>>) -> Result<()> {
+        let database = Self::new(path.to_owned());
+        let transaction = database.begin_write(Instant::now() + PATIENCE)?;
+        for row in rows {
+            let [table, key, value] = row?;
+            let mut open =
+                transaction.open_table(TableDefinition::<&str, &str>::new(&table)).map_err(Error::storage)?;
+            open.insert(key.as_str(), value.as_str()).map_err(Error::storage)?;
+        }
+        transaction.commit().map_err(|cause| disk::failed("write", path, &cause))?;
+        database.check_format(&*database.writer()?)
+    }
+
     fn begin_read(&self) -> Result<Option<ReadTransaction>> {
         let writer = self.writer.lock().clone();
         let begun = match writer {
@@ -104,8 +136,7 @@ impl Database {
         let handle = match opened.recv_timeout(self.patience) {
             Ok(Ok(handle)) => handle,
             Ok(Err(cause)) => {
-                let hint =
-                    "Check its owner and mode. If it is damaged, put a copy from a backup in its place.".to_owned();
+                let hint = "Check its owner and mode. If it is damaged, restore a backup into a new home.".to_owned();
                 return Err(Error { hint, ..disk::failed("open", &self.path, &cause) });
             }
             Err(mpsc::RecvTimeoutError::Timeout) => return Err(self.busy()),

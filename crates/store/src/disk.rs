@@ -65,7 +65,7 @@ pub fn publish_dir(draft: &Path, path: &Path) -> Result<()> {
 }
 
 /// One call for the whole file system is far quicker than one for each of thousands of files.
-fn sync_tree(dir: &Path) -> io::Result<()> {
+pub(crate) fn sync_tree(dir: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::fs::syncfs(std::fs::File::open(dir)?)?;
     #[cfg(not(target_os = "linux"))]

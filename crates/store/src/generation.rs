@@ -25,7 +25,7 @@ impl GenerationFile {
         self.0.try_clone().map_err(Error::storage)
     }
 
-    fn write(&self, generation: u64) -> Result<()> {
+    pub(crate) fn write(&self, generation: u64) -> Result<()> {
         let written = self.0.file().write_all_at(&generation.to_le_bytes(), 0);
         written.map_err(|cause| disk::failed("write", self.0.path(), &cause))
     }

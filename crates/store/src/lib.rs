@@ -4,6 +4,7 @@
 //! Everything here blocks, apart from [`Store::generation_hint`] and [`AuditLog::append`].
 
 mod audit;
+mod backup;
 mod blobs;
 mod database;
 pub mod disk;
@@ -12,7 +13,7 @@ mod locks;
 mod statistics;
 mod transaction;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skillbox_model::Result;
 
@@ -23,8 +24,14 @@ use generation::GenerationFile;
 pub use locks::{Lock, Locks};
 pub use transaction::{Snapshot, Table, Transaction};
 
+const REGISTRY: &str = "registry.redb";
+const STATE: &str = "state.redb";
+const BLOBS: &str = "blobs";
+const AUDIT: &str = "audit.jsonl";
+
 /// One home's data.
 pub struct Store {
+    home: PathBuf,
     registry: Database,
     generation: GenerationFile,
     /// What skills remember. A commit empties other processes' caches of the file that it is in,
@@ -41,12 +48,13 @@ impl Store {
         disk::create_private_dir(home)?;
         let generation = GenerationFile::open(&home.join("generation"))?;
         Ok(Self {
-            registry: Database::new(home.join("registry.redb")),
-            state: Database::new(home.join("state.redb")),
-            blobs: Blobs::new(home.join("blobs")),
-            audit: AuditLog::open(&home.join("audit.jsonl"), generation.handle()?)?,
+            registry: Database::new(home.join(REGISTRY)),
+            state: Database::new(home.join(STATE)),
+            blobs: Blobs::new(home.join(BLOBS)),
+            audit: AuditLog::open(&home.join(AUDIT), generation.handle()?)?,
             locks: Locks::new(home.join("locks")),
             generation,
+            home: home.to_owned(),
         })
     }
 }
