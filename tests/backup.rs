@@ -87,6 +87,7 @@ fn nothing_is_overwritten_and_a_damaged_backup_leaves_the_home_unused() {
     let home = Home::with(&["word_count"]);
     let backup = back_up(&home);
     home.run(&["restore", &backup]).failed(3, "conflict", "is in use");
+    home.run(&["backup", &backup]).failed(3, "conflict", "exists");
     home.run(&["backup", "home/registry.redb"]).failed(1, "invalid_input", "in the home");
 
     let (moved, whole) = (Home::new(), std::fs::read(&backup).unwrap());

@@ -12,6 +12,7 @@ mod compiling;
 mod context;
 mod examples;
 mod files;
+mod garbage;
 mod hosts;
 mod http;
 mod instructions;

@@ -133,6 +133,8 @@ fn a_repository_is_added_at_a_reference_and_its_links_reach_nothing_local() {
     has(&home.run(&["add", &url(&format!("#{first}"))]).stderr, "Updated `a` to 1.0.0");
     assert_eq!(home.names(), ["a", "b"]);
 
+    has(&home.run(&["add", &url("#v1:skills/a")]).stderr, "already at 1.0.0");
+
     home.run(&["add", &url("#nowhere")]).failed(1, "unreachable", "nowhere");
     home.run(&["add", &url("#main:absent")]).failed(1, "not_found", "has no `absent`");
     home.ok(&["remove", "--from", &url("#:other")]);
@@ -154,6 +156,7 @@ fn an_agent_installs_from_where_it_is_allowed_and_its_allowance_does_not_cover_t
     home.ok(&["allow", "--agent", "ann", &server.permission()]);
     has(&mcp.text("install_skill", &install), "Installed `s`");
     has(&mcp.call("invoke_skill", &json!({"name": "s"})).to_string(), "skillbox grant ann/s intranet:");
+    has(&home.ok(&["review", "ann/s"]), &server.url("/s.py"));
     home.ok(&["grant", "ann/s", &server.permission()]);
     home.file("www/s.py", python("s", "return 'replaced'"));
     has(&mcp.text("install_skill", &install), "already exists");
@@ -175,6 +178,8 @@ fn downloaded_python_is_checked_before_any_of_it_runs() {
     for (body, named) in [
         ("return eval(inp['x'])", "line 3: `eval`"),
         ("return \u{ff45}xec('1')", "line 3: `exec`"),
+        ("return list(map(eval, []))", "line 3: `eval`"),
+        ("return getattr(execute, '__globals__')", "`__globals__`"),
         ("import pickle", "line 3: `pickle`"),
         ("return object.__subclasses__()", "`__subclasses__`"),
         ("import os; os.system('id')", "`os.system`"),

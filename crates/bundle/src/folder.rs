@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+use skillbox_model::text::one_line;
 use skillbox_model::{Denylist, Kind, Result, SKILL_MD, SkillName};
 
 use crate::tree::{entries, is_litter, is_skill_md};
@@ -93,7 +94,7 @@ pub(crate) fn has_private_key(bytes: &[u8]) -> bool {
 impl Reading {
     fn take(&mut self, path: &Path, name: String) -> Result<()> {
         match self.real_place(path, &name) {
-            Err(why) => self.left_out.push(format!("`{name}`: {why}")),
+            Err(why) => self.left_out.push(format!("`{}`: {why}", one_line(&name))),
             Ok(real) if real.is_dir() => {
                 self.entries += 1;
                 check_totals(self.entries / 2, 0)?;
@@ -112,7 +113,7 @@ impl Reading {
 
     /// Or why it is left out.
     fn real_place(&self, path: &Path, name: &str) -> Result<PathBuf, &'static str> {
-        let real = path.canonicalize().map_err(|_| "it is a link to nothing")?;
+        let real = path.canonicalize().map_err(|_| "it is a link to nothing in the source")?;
         let inside = real.strip_prefix(&self.root).map_err(|_| "it is a link to outside the skill")?;
         if inside.iter().chain(path.file_name()).any(is_litter) || real.join("pyvenv.cfg").exists() {
             Err("it is a tool's, and no part of a skill")

@@ -54,6 +54,11 @@ fn run(mut command: Command) -> Result<()> {
     }
     let said = one_line(&String::from_utf8_lossy(&output.stderr));
     let hint = "Check the URL and the branch, tag or whole commit hash, and that `git clone` can reach it.";
+    let hint = if said.contains("gitfile") {
+        "`file://` names a repository. Give any other file as a plain path."
+    } else {
+        hint
+    };
     Err(Error::new(Code::Unreachable, format!("git failed: {}", excerpt(&said, 500)), hint))
 }
 

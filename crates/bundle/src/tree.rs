@@ -74,7 +74,7 @@ pub(crate) fn search(root: &Path) -> Result<Vec<(PathBuf, Shape)>> {
             } else if is_followed && !path.exists() && path.extension().is_none() {
                 found.push((
                     path.clone(),
-                    Shape::Unreadable(invalid("it is a link to nothing", "Mend it, or delete it.")),
+                    Shape::Unreadable(invalid("it is a link to nothing in the source", "Mend it, or delete it.")),
                 ));
             }
         }

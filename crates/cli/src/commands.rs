@@ -13,6 +13,7 @@ mod config;
 mod diff;
 mod enable;
 mod export;
+mod gc;
 mod grant;
 mod history;
 mod host;
@@ -68,6 +69,7 @@ pub enum Command {
     Disable(enable::Enable),
     #[command(aliases = ["rm", "uninstall"])]
     Remove(remove::Remove),
+    Gc(gc::Gc),
     Export(export::Export),
     Scope(scope::Scope),
     Set(set::Set),
@@ -124,6 +126,7 @@ impl Command {
             Self::Enable(command) => command.run(true),
             Self::Disable(command) => command.run(false),
             Self::Remove(command) => command.run(),
+            Self::Gc(command) => command.run().await,
             Self::Export(command) => command.run(),
             Self::Review(command) => command.run(),
             Self::Publish(command) => command.run(),

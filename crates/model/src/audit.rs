@@ -78,6 +78,7 @@ pub enum Event {
     Disable,
     Remove,
     UndoRemove,
+    Purge,
     Config,
     Limits,
     Grant,

@@ -8,6 +8,7 @@ mod config;
 mod consents;
 mod fields;
 mod finding;
+mod garbage;
 mod history;
 mod requests;
 mod skill;
@@ -23,6 +24,7 @@ pub use authority::Giving;
 pub use config::ConfigChange;
 pub use fields::FieldChange;
 pub use finding::Selection;
+pub use garbage::Garbage;
 pub use requests::{Asked, Request};
 pub use skill::{Activation, Entry, Revision, Skill};
 
@@ -161,8 +163,8 @@ impl Registry {
             Some(skill) => skill,
             None => Skill::new(next_id(transaction)?, name, origin.clone(), &version),
         };
-        // A URL also says which branch or tag to follow.
-        if is_new || skill.origin != origin || !collection.starts_with('/') {
+        let followed = (skill.collection != collection && !collection.starts_with('/')).then(|| collection.clone());
+        if is_new || skill.origin != origin {
             (skill.origin, skill.collection) = (origin, collection);
         }
         if is_new {
@@ -171,7 +173,12 @@ impl Registry {
         skill.record(digest, &version.definition, None);
         transaction.put(Table::Versions, &digest.hex(), &version)?;
         skill.offer(digest, &version.definition, &giving, self.author());
-        save_offered(transaction, skill, digest, is_new)
+        let (entry, effect) = save_offered(transaction, skill, digest, is_new)?;
+        // A URL also says which branch or tag to follow. That alone is no change to the skill.
+        match followed {
+            Some(collection) => Ok((save(transaction, Skill { collection, ..entry.skill })?.0, effect)),
+            None => Ok((entry, effect)),
+        }
     }
 
     pub fn set_enabled(&self, selection: Selection, enabled: bool) -> Result<Vec<(Entry, Effect)>> {

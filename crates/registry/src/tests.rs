@@ -1,4 +1,5 @@
 mod authority;
+mod model;
 
 use serde_json::{Value, json};
 use skillbox_model::{Definition, Digest, Kind, MASK};

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use skillbox_model::{AgentName, AuditRecord, Event, LimitOverrides, Result};
-use skillbox_registry::{ConfigChange, Effect, Entry, FieldChange, LimitChange, Selection};
+use skillbox_registry::{ConfigChange, Effect, Entry, FieldChange, Garbage, LimitChange, Selection};
 
 pub use audit::AuditFilter;
 pub use data::MemoryOf;
@@ -74,6 +74,14 @@ impl Admin {
     /// Brings a removed skill back, with its config, memory and statistics.
     pub fn undo_remove(&self, name: &str) -> Result<(SkillStatus, Effect)> {
         self.audited(Event::UndoRemove, None, self.core.registry.undo_remove(name)?)
+    }
+
+    /// Purges removed skills for good, with their memory, and the files that no version needs.
+    pub fn collect_garbage(&self, is_dry_run: bool) -> Result<Garbage> {
+        let garbage = self.core.registry.collect_garbage(is_dry_run)?;
+        let record = |skill: &String| AuditRecord { skill: Some(skill.clone()), ..AuditRecord::now(Event::Purge) };
+        self.core.record_all(&garbage.skills.iter().filter(|_| !is_dry_run).map(record).collect::<Vec<_>>())?;
+        Ok(garbage)
     }
 
     /// Changes settings, all or none. The audit log gets their keys, never their values.

@@ -83,7 +83,7 @@ impl Core {
         self.record_all(if effect == Effect::Unchanged { &[] } else { std::slice::from_ref(record) })
     }
 
-    fn record_all(&self, records: &[AuditRecord]) -> Result<()> {
+    pub(crate) fn record_all(&self, records: &[AuditRecord]) -> Result<()> {
         let log = &self.store.audit;
         let appended = records.iter().try_for_each(|record| log.append(record));
         appended

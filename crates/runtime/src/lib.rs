@@ -60,7 +60,7 @@ pub use skillbox_bundle::{Location, Source};
 pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
 pub use skillbox_registry::{
-    Asked, ConfigChange, Effect, FieldChange, Giving, LimitChange, OtherOrigin, Request as PermissionRequest,
+    Asked, ConfigChange, Effect, FieldChange, Garbage, Giving, LimitChange, OtherOrigin, Request as PermissionRequest,
     Selection, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};

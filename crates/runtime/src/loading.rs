@@ -7,6 +7,7 @@ use skillbox_capabilities::blocking;
 use skillbox_model::{Code, Definition, Digest, Error, Kind, LimitOverrides, Limits, Result, SkillName, Version};
 use skillbox_registry::{Entry, Registry};
 use skillbox_sandbox::Program;
+use skillbox_store::Lock;
 
 use crate::{Core, SkillStatus, instructions};
 
@@ -70,14 +71,14 @@ impl Core {
         Ok(Validated { status: SkillStatus::without_statistics(&entry, None), warnings })
     }
 
-    /// Puts their files and wheels into the home, so that versions may refer to them.
-    pub(crate) fn store_files<'a>(&self, all: impl IntoIterator<Item = &'a Checked>) -> Result<()> {
-        let mut files = Vec::new();
+    /// Puts their files and wheels into the home, so that versions may refer to them for as long as the lock is held.
+    pub(crate) fn store_files<'a>(&self, all: impl IntoIterator<Item = &'a Checked>) -> Result<Lock> {
+        let (kept, mut files) = (self.store.keep_blobs()?, Vec::new());
         for Checked { bundle, entry, .. } in all {
             files.extend(bundle.files.iter().map(|(_, bytes)| &bytes[..]).chain([&bundle.code[..]]));
             self.store_wheels(&entry.version.wheels)?;
         }
-        self.store.blobs.put_all(&files)
+        self.store.blobs.put_all(&files).map(|()| kept)
     }
 
     /// The program of a version that is in the registry. Whatever the cache lacks is rebuilt.

@@ -16,11 +16,18 @@ const STATE_ROWS: &str = "state.jsonl";
 const FILES: &str = "files";
 
 impl Store {
-    /// Replaces `path` in one step. `files` are the home's others, such as its settings, as relative paths.
+    /// Creates `path` in one step, unless it exists. `files` are the home's others, such as its settings, as relative paths.
     ///
     /// Each part is read after those that refer to it: memory and records name skills, and skills name blobs.
     pub fn back_up(&self, path: &Path, files: &[PathBuf]) -> Result<()> {
-        let failed = |cause: &dyn std::fmt::Display| disk::failed("write", path, cause);
+        let _kept = self.keep_blobs()?;
+        let failed = |cause: &dyn std::fmt::Display| Error {
+            hint: "Name a new file, in a folder that you can write to and that has room.".to_owned(),
+            ..disk::failed("write", path, cause)
+        };
+        if path.exists() {
+            return Err(Error::new(Code::Conflict, format!("`{}` exists", path.display()), "Name a new file."));
+        }
         let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(|cause| failed(&cause))?;
         let mut archive = ZipWriter::new(BufWriter::new(draft.as_file()));
         let mut add = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
@@ -49,14 +56,14 @@ impl Store {
         }
         archive.finish().map_err(|cause| failed(&cause))?.flush().map_err(|cause| failed(&cause))?;
         draft.as_file().sync_all().map_err(|cause| failed(&cause))?;
-        draft.persist(path).map_err(|cause| failed(&cause))?;
+        draft.persist_noclobber(path).map_err(|cause| failed(&cause))?;
         disk::sync_parent(path).map_err(|cause| failed(&cause))
     }
 
     /// Fills a home that holds nothing yet. All of the backup is read before any of it is put in place.
     /// Returns the files that the home already had, which are kept.
     pub fn restore(&self, path: &Path) -> Result<Vec<PathBuf>> {
-        let _sole = self.locks.wait_for("restore")?;
+        let _sole = self.own_blobs()?;
         let check_empty = || {
             if [REGISTRY, STATE].iter().any(|name| self.home.join(name).exists()) || self.audit.reader()?.len()? > 0 {
                 let hint = "Move that folder away, or point SKILLBOX_HOME at a new one.";

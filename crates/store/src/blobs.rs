@@ -1,5 +1,6 @@
 //! Skills' code, as files named by their digest.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use skillbox_model::{Code, Digest, Error, Result};
@@ -46,6 +47,17 @@ impl Blobs {
         let names = entries.into_iter().flatten().map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
         let names = names.collect::<std::io::Result<Vec<_>>>().map_err(Error::storage)?;
         Ok(names.into_iter().filter(|name| !name.starts_with('.')).collect())
+    }
+
+    /// The digests in hex and the sizes of those that are not `wanted`.
+    pub fn other_than(&self, wanted: &HashSet<String>) -> Result<Vec<(String, u64)>> {
+        let sized =
+            |name: String| Ok((name.clone(), fs_err::metadata(self.dir.join(name)).map_err(Error::storage)?.len()));
+        self.names()?.into_iter().filter(|name| !wanted.contains(name)).map(sized).collect()
+    }
+
+    pub fn delete(&self, hex: &str) -> Result<()> {
+        fs_err::remove_file(self.dir.join(hex)).map_err(Error::storage)
     }
 
     /// Returns exactly the bytes that were stored, or a `storage` error.

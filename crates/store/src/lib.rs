@@ -57,4 +57,14 @@ impl Store {
             home: home.to_owned(),
         })
     }
+
+    /// No blob is deleted while this is held. Hold it from storing a blob until the commit that refers to it.
+    pub fn keep_blobs(&self) -> Result<Lock> {
+        self.locks.wait_for_a_share(BLOBS)
+    }
+
+    /// While this is held, nobody else stores a blob or makes a new reference to one.
+    pub fn own_blobs(&self) -> Result<Lock> {
+        self.locks.wait_for(BLOBS)
+    }
 }

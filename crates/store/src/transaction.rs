@@ -159,6 +159,10 @@ impl<'a> Transaction<'a> {
         self.set_text(table, key, None)
     }
 
+    pub fn delete_where(&mut self, table: Table, is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
+        self.keys(table, "")?.iter().filter(|key| is_unwanted(key)).try_for_each(|key| self.delete(table, key))
+    }
+
     /// Whether any value differs from what it was. If none does, nothing is committed.
     pub fn has_changes(&self) -> bool {
         self.has_changes

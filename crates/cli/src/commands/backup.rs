@@ -9,7 +9,7 @@ use crate::terminal;
 /// It holds the secrets unencrypted, and only you can read it.
 #[derive(clap::Args)]
 pub struct Backup {
-    /// The file to write, replacing any that is there
+    /// The new file to write
     file: PathBuf,
 }
 

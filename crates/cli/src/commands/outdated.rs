@@ -1,4 +1,5 @@
 use skillbox_model::Result;
+use skillbox_model::text::excerpt;
 
 use crate::{progress, terminal};
 
@@ -14,7 +15,8 @@ impl Outdated {
     pub async fn run(self) -> Result<()> {
         let outdated = progress::showing("Reading the skills' sources", super::admin()?.outdated()).await?;
         let rows = outdated.iter().map(|one| {
-            let available = one.available.clone().or_else(|| Some(format!("none: {}", one.error.as_ref()?.message)));
+            let available =
+                one.available.clone().or_else(|| Some(format!("none: {}", excerpt(&one.error.as_ref()?.message, 80))));
             [one.name.clone(), one.version.clone(), one.source.clone(), available.unwrap_or_default()]
         });
         terminal::listing(
@@ -22,7 +24,7 @@ impl Outdated {
             &outdated,
             ["NAME", "VERSION", "SOURCE", "AVAILABLE"],
             rows,
-            "Every skill is as its source has it.",
+            "Every skill that an admin added is as its source has it.",
         )
     }
 }

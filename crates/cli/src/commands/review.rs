@@ -35,6 +35,7 @@ impl Review {
             ("Skill", vec![name.clone()]),
             ("Version", vec![format!("{}, {state}", revision.version)]),
             ("Author", vec![format!("{author}, {}", terminal::time(revision.added_at))]),
+            ("Comes from", review.origin.iter().cloned().collect()),
             ("Digest", vec![revision.digest.to_string()]),
             (
                 "Permissions",

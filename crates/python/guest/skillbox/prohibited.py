@@ -25,9 +25,9 @@ def find(source: str, tree: ast.Module, imports: list[ast.Import | ast.ImportFro
     # Python reads some other letters as ASCII ones.
     for node in ast.walk(tree) if _SUSPECT.search(unicodedata.normalize("NFKC", source)) else ():
         match node:
-            case ast.Call(ast.Name(name)) if name in _CALLS - own:
+            case ast.Name(name, ast.Load()) if name in _CALLS - own:
                 found.add((node.lineno, name))
-            case ast.Name(name) | ast.Attribute(_, name) if name in _NAMES:
+            case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)) if name in _NAMES:
                 found.add((node.lineno, name))
     return [f"line {line}: `{name}` can run code that the source does not show" for line, name in sorted(found)][
         :_MAX_FOUND

@@ -61,7 +61,7 @@ impl Admin {
     /// Makes each the active version of its skill, or its candidate if it is an upgrade that is not given all that it
     /// wants. They are stored in one step, and one that is refused stops no other.
     pub fn add(&self, all: Vec<(Checked, AddOptions)>) -> Result<Vec<Result<(SkillStatus, Effect)>>> {
-        self.core.store_files(all.iter().map(|(checked, _)| checked))?;
+        let _kept = self.core.store_files(all.iter().map(|(checked, _)| checked))?;
         let describe_and_offer = |(checked, options): (Checked, AddOptions)| {
             let (Entry { skill, version, .. }, AddOptions { rename, other_origin, giving }) = (checked.entry, options);
             let granted =

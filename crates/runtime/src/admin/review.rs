@@ -12,6 +12,8 @@ use crate::{Admin, SkillStatus};
 #[derive(Debug, Clone, Serialize)]
 pub struct Review {
     pub skill: String,
+    /// Where its first version came from, unless an agent wrote that.
+    pub origin: Option<String>,
     pub is_candidate: bool,
     /// Whether it is still one agent's own.
     pub can_be_published: bool,
@@ -46,6 +48,7 @@ impl Admin {
             |these: &[Wheel], those: &[Wheel]| these.iter().filter(|one| !those.contains(one)).cloned().collect();
         Ok(Review {
             skill: skill.address(),
+            origin: skill.written_by.is_none().then(|| skill.origin.clone()),
             is_candidate: candidate.is_some(),
             can_be_published: skill.owner.is_some(),
             revision: skill.revision(digest).unwrap_or(entry.revision()).clone(),

@@ -28,6 +28,9 @@ impl Admin {
     /// Every skill at the location. With `sha256`, in hex, it must be one file with that digest.
     pub async fn find(&self, location: &Location, sha256: Option<&str>) -> Result<Vec<Source>> {
         let pin = sha256.map(|text| text.trim_start_matches("sha256:").to_ascii_lowercase());
+        if pin.as_ref().is_some_and(|pin| pin.len() != 64 || !pin.bytes().all(|digit| digit.is_ascii_hexdigit())) {
+            return Err(Error::invalid_input("`--sha256` is not 64 hex digits", "Give what `sha256sum` prints."));
+        }
         match location.clone() {
             Location::Download(url) => {
                 let bytes = self.core.network()?.download_as_admin(&url, MAX_SOURCE_BYTES).await?;

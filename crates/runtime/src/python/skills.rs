@@ -173,6 +173,7 @@ impl Core {
         }
         let (core, wheels) = (self.clone(), self.resolve_packages(requirements, is_agents, limits).await?);
         blocking(move || {
+            let _kept = core.store.keep_blobs()?;
             core.store_wheels(&wheels)?;
             core.store.state.write(|state| {
                 let first = state.get(Table::ScriptLocks, &key)?.unwrap_or(wheels);

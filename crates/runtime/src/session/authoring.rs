@@ -55,7 +55,7 @@ impl Session {
         let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
         let checked = self.core.load(bundle, &registry, Some(&name)).await?;
         self.with_registry(move |core, registry| {
-            core.store_files([&checked])?;
+            let _kept = core.store_files([&checked])?;
             let change = registry.write(&name, &checked.entry.version, writing)?;
             let detail = match change.1 {
                 Effect::Created => "created",

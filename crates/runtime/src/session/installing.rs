@@ -19,7 +19,7 @@ impl Session {
         let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
         let checked = self.core.load(bundle, &registry, None).await?;
         self.with_registry(move |core, registry| {
-            core.store_files([&checked])?;
+            let _kept = core.store_files([&checked])?;
             let change = registry.install(&checked.entry.version, &checked.bundle.origin)?;
             let detail = format!("installed from {}, {digest}", checked.bundle.origin);
             let (status, effect) = core.audited(Some(&agent), Event::Add, Some(detail), change)?;
