@@ -1,10 +1,11 @@
 //! `skillbox gc`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
+use skillbox_store::{Store, Transaction};
 
-use crate::support::{Home, Mcp, has};
+use crate::support::{Home, Mcp, has, wait_until};
 
 fn blobs(home: &Home) -> usize {
     home.path("home/blobs").read_dir().unwrap().count()
@@ -62,20 +63,23 @@ fn it_opens_no_guarded_files_and_takes_nothing_from_a_home_that_lost_its_registr
 }
 
 #[test]
-fn a_skill_that_is_added_meanwhile_keeps_its_files() {
-    let (home, is_done) = (Home::new(), AtomicBool::new(false));
-    let mut mcp = Mcp::as_agent(&home, "ann");
+fn a_skill_that_is_being_added_keeps_its_files() {
+    let home = Home::new();
+    home.ok(&["add", home.instructions("first", "", "")]);
+    let (store, mut mcp) = (Store::open(&home.path("home")).unwrap(), Mcp::as_agent(&home, "ann"));
+    let draft = json!({"name": "s", "code": "---\ndescription: d\n---\nbody"});
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_done.load(Ordering::Relaxed) {
-                home.ok(&["gc"]);
-            }
-        });
-        for number in 0..80 {
-            let code = format!("---\ndescription: d\n---\nbody {number}");
-            mcp.text("create_skill", &json!({"name": format!("s{number}"), "code": code}));
-        }
-        is_done.store(true, Ordering::Relaxed);
+        // An open transaction stalls the server between storing the file and naming it.
+        let create = || has(&mcp.text("create_skill", &draft), "Created");
+        let stall = |_: &mut Transaction, _| {
+            scope.spawn(create);
+            wait_until("the file is stored", || blobs(&home) == 2);
+            std::thread::sleep(Duration::from_millis(200));
+            assert!(store.locks.try_take("blobs")?.is_none());
+            scope.spawn(|| assert_eq!(home.json(&["gc"])["files"], 0));
+            Ok(())
+        };
+        store.change_registry(stall).unwrap();
     });
-    assert_eq!((home.names().len(), blobs(&home)), (80, 80));
+    has(&mcp.invoke("s", &json!({})), "body");
 }
