@@ -105,10 +105,10 @@ impl Source {
 
     /// That of its bundle, even if the skill cannot be read.
     pub fn origin(&self) -> String {
-        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let real = || self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         let root = match self.shape {
-            Shape::Folder | Shape::FolderIfItsOwn => folder::root_of(&self.path).unwrap_or(real),
-            _ => real,
+            Shape::Folder | Shape::FolderIfItsOwn => folder::root_of(&self.path).unwrap_or_else(|_| real()),
+            _ => real(),
         };
         let root = self
             .unpacked

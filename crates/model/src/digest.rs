@@ -28,6 +28,11 @@ impl Digest {
         hex::encode(self.0)
     }
 
+    /// Whether the text is all of its digits, with or without `sha256:`.
+    pub fn is_written_as(&self, text: &str) -> bool {
+        self.hex() == text.strip_prefix("sha256:").unwrap_or(text)
+    }
+
     /// Enough digits for a person to tell versions apart.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])

@@ -119,8 +119,7 @@ impl Registry {
                 let message = format!("`{}` is not one agent's own", skill.name);
                 return Err(Error::new(Code::Conflict, message, "`skillbox list` shows those as AGENT/NAME."));
             }
-            let is_named = |digest: Digest, text: &str| digest.hex() == text.strip_prefix("sha256:").unwrap_or(text);
-            if reviewed.is_some_and(|text| !is_named(skill.active, text)) {
+            if reviewed.is_some_and(|text| !skill.active.is_written_as(text)) {
                 let message =
                     format!("the active version of `{address}` is {}, which is not that digest", skill.active);
                 return Err(Error::new(Code::Conflict, message, format!("See it with `skillbox review {address}`.")));

@@ -163,9 +163,8 @@ impl Registry {
             Some(skill) => skill,
             None => Skill::new(next_id(transaction)?, name, origin.clone(), &version),
         };
-        let followed = (skill.collection != collection && !collection.starts_with('/')).then(|| collection.clone());
         if is_new || skill.origin != origin {
-            (skill.origin, skill.collection) = (origin, collection);
+            (skill.origin, skill.collection) = (origin, collection.clone());
         }
         if is_new {
             skill.collection_scope = fields::collection_scope(transaction, &skill)?;
@@ -175,10 +174,10 @@ impl Registry {
         skill.offer(digest, &version.definition, &giving, self.author());
         let (entry, effect) = save_offered(transaction, skill, digest, is_new)?;
         // A URL also says which branch or tag to follow. That alone is no change to the skill.
-        match followed {
-            Some(collection) => Ok((save(transaction, Skill { collection, ..entry.skill })?.0, effect)),
-            None => Ok((entry, effect)),
+        if entry.skill.collection != collection && !collection.starts_with('/') {
+            return Ok((save(transaction, Skill { collection, ..entry.skill })?.0, effect));
         }
+        Ok((entry, effect))
     }
 
     pub fn set_enabled(&self, selection: Selection, enabled: bool) -> Result<Vec<(Entry, Effect)>> {

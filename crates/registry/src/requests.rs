@@ -181,9 +181,7 @@ impl Registry {
     }
 
     fn waiting(&self, id: &str) -> Result<Request> {
-        let is_candidate = |request: &Request| {
-            request.asked == Asked::Upgrade && request.digest.hex() == id.strip_prefix("sha256:").unwrap_or(id)
-        };
+        let is_candidate = |request: &Request| request.asked == Asked::Upgrade && request.digest.is_written_as(id);
         let mut found = self.requests()?.into_iter().filter(|request| request.id == id || is_candidate(request));
         match (found.next(), found.next()) {
             (Some(request), None) => Ok(request),

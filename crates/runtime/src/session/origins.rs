@@ -1,6 +1,6 @@
 //! The one permission that an agent's user can give without the command line: a public origin, for the agent's own skills.
 
-use skillbox_model::{AgentName, AuditRecord, Event, Outcome, Permission, Permissions, Result};
+use skillbox_model::{AgentName, AuditRecord, Event, Outcome, Permission, Result};
 use skillbox_registry::{Asked, Effect, Giving, Request};
 
 use crate::Session;
@@ -63,13 +63,13 @@ impl Session {
         let (name, agent) = (name.to_owned(), self.agent.clone());
         self.with_registry(move |_, registry| {
             let (entry, _) = registry.get(&name)?;
-            let Permissions { held, .. } = entry.permissions(entry.skill.active, Some(&agent));
+            let permissions = entry.permissions(entry.skill.active, Some(&agent));
             for host in hosts {
                 let needed = Permission::Http(host.clone());
-                let is_open = held.iter().any(|one| one.covers(&needed));
+                let is_open = permissions.covers(&needed);
                 let request = Request::after_refusal(&entry, entry.skill.active, &agent, needed);
                 if request.asked == Asked::Allowance && !is_open && !registry.is_denied(&entry, &request)? {
-                    let private_sources = held.into_iter().filter(Permission::is_private_source).collect();
+                    let private_sources = permissions.held.into_iter().filter(Permission::is_private_source).collect();
                     return Ok(Some(OriginQuestion { request, agent, host, private_sources }));
                 }
             }
