@@ -35,7 +35,7 @@ fn a_restore_is_itself_an_entry_and_a_diff_covers_every_file() {
 
     home.ok(&["rollback", "s", &history[1]["digest"].as_str().unwrap()[7..15]]);
     assert_eq!(home.opened("s")["body"], "two\n");
-    home.run(&["rollback", "s", "9"]).failed(1, "not_found", "skillbox versions s");
+    home.run(&["rollback", "s", "9"]).failed(1, "not_found", "skillbox status s");
 }
 
 #[test]

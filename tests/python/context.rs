@@ -146,5 +146,5 @@ fn the_type_stubs_have_the_real_signatures() {
     "#;
     home.add_python("compare", body);
     let stubs = std::fs::read_to_string(home.path("greet/skillbox.pyi")).unwrap();
-    assert_eq!(output_of(&home.invoke("compare", &json!({"stubs": stubs}))), "(22, [])");
+    assert_eq!(output_of(&home.invoke("compare", &json!({"stubs": stubs}))), "(23, [])");
 }

@@ -2,6 +2,7 @@
 
 pub mod guests;
 mod mcp_client;
+pub mod oci_registry;
 pub mod python;
 pub mod sshd;
 pub mod wat_skill;
@@ -71,6 +72,7 @@ impl Home {
         let mut command = Command::new(program);
         command.current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("SKILLBOX_HOME", self.path("home")).env("SKILLBOX_CACHE", &self.cache);
+        command.env("DOCKER_CONFIG", self.path("docker"));
         command.env("CARGO_TARGET_DIR", Path::new(SCRATCH).join("guests")).envs(self.environment.clone());
         command
     }

@@ -7,6 +7,7 @@ use regex::bytes::Regex;
 use skillbox_model::text::one_line;
 use skillbox_model::{Denylist, Kind, Result, SKILL_MD, SkillName};
 
+use crate::signature::is_a_folders;
 use crate::tree::{entries, is_litter, is_skill_md};
 use crate::{Bundle, check_paths, check_totals, invalid, read_file, read_text, skill_md, unreadable};
 
@@ -48,7 +49,7 @@ pub(crate) fn read(path: &Path, may_be_foreign: bool) -> Result<Bundle> {
 
     let mut reading = Reading { root: root.clone(), files: Vec::new(), entries: 0, bytes: 0, left_out: Vec::new() };
     let mut foreign = 0;
-    for (path, _) in entries(&root)?.into_iter().filter(|(path, _)| !is_skill_md(path)) {
+    for (path, _) in entries(&root)?.into_iter().filter(|(path, _)| !is_skill_md(path) && !is_a_folders(path)) {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mention = if path.is_dir() { format!("{name}/") } else { name.clone() };
         if is_own || USUAL.contains(&name.as_str()) || (mention.contains(['.', '/']) && text.contains(&mention)) {
@@ -94,6 +95,7 @@ pub(crate) fn has_private_key(bytes: &[u8]) -> bool {
 impl Reading {
     fn take(&mut self, path: &Path, name: String) -> Result<()> {
         match self.real_place(path, &name) {
+            _ if is_a_folders(path) => {}
             Err(why) => self.left_out.push(format!("`{}`: {why}", one_line(&name))),
             Ok(real) if real.is_dir() => {
                 self.entries += 1;

@@ -9,48 +9,62 @@ use skillbox_model::{Code, Error, Result};
 
 use crate::archive::{MAX_BYTES, MAX_ENTRIES};
 use crate::location::Repository;
-use crate::{invalid, tree};
+use crate::{invalid, signature, tree};
 
 const SETTINGS: [&str; 4] =
     ["core.autocrlf=false", "core.hooksPath=/dev/null", "http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
 /// A hook of another repository that runs skillbox has these set.
 const OF_ANOTHER_REPOSITORY: [&str; 4] = ["GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"];
 
-/// Writes the files to the empty folder `files`, and git's own to `database`.
-pub(crate) fn check_out(repository: &Repository, database: &Path, files: &Path) -> Result<()> {
+fn git(arguments: &[&str]) -> Command {
+    let mut command = Command::new("git");
+    command.envs((!std::io::stdin().is_terminal()).then_some(("GIT_TERMINAL_PROMPT", "0")));
+    for name in OF_ANOTHER_REPOSITORY {
+        command.env_remove(name);
+    }
+    command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).stdin(Stdio::null());
+    command
+}
+
+pub fn tags_of(repository: &Repository) -> Result<Vec<String>> {
+    let listed = run(git(&["ls-remote", "--tags", "--refs", "--", &repository.url]))?;
+    Ok(listed.lines().filter_map(|line| Some(line.split_once("refs/tags/")?.1.to_owned())).collect())
+}
+
+/// Writes the files to the empty folder `files`, and git's own to `database`. Returns the commit.
+pub(crate) fn check_out(repository: &Repository, database: &Path, files: &Path) -> Result<String> {
     let git = |arguments: &[&str]| {
-        let mut command = Command::new("git");
+        let mut command = git(arguments);
         command
             .current_dir(files)
             .env("GIT_DIR", database)
             .env("GIT_WORK_TREE", files)
             .env("GIT_LITERAL_PATHSPECS", "1");
-        command.envs((!std::io::stdin().is_terminal()).then_some(("GIT_TERMINAL_PROMPT", "0")));
-        for name in OF_ANOTHER_REPOSITORY {
-            command.env_remove(name);
-        }
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).stdin(Stdio::null());
         command
     };
     let Repository { url, reference, inside } = repository;
     let wanted = if inside.is_empty() { "." } else { inside };
     run(git(&["init", "--quiet", "--template="]))?;
     run(git(&["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, reference]))?;
-    if count(git(&["ls-tree", "-r", "--long", "FETCH_HEAD", "--", wanted]))? == 0 {
-        return Err(Error::new(
-            Code::NotFound,
-            format!("`{reference}` has no `{wanted}`"),
-            "Write the source as URL#REF:FOLDER.",
-        ));
+    let take = |path: &str| {
+        let is_there = count(git(&["ls-tree", "-r", "--long", "FETCH_HEAD", "--", path]))? > 0;
+        is_there.then(|| run(git(&["checkout", "--quiet", "FETCH_HEAD", "--", path]))).transpose()
+    };
+    if take(wanted)?.is_none() {
+        let message = format!("`{reference}` has no `{wanted}`");
+        return Err(Error::new(Code::NotFound, message, "Write the source as URL#REF:FOLDER."));
     }
-    run(git(&["checkout", "--quiet", "FETCH_HEAD", "--", wanted]))?;
-    cut_outward_links(files)
+    if files.join(wanted).is_file() {
+        take(&format!("{wanted}.{}", signature::ENDING))?;
+    }
+    cut_outward_links(files)?;
+    Ok(run(git(&["rev-parse", "FETCH_HEAD^{commit}"]))?.trim().to_owned())
 }
 
-fn run(mut command: Command) -> Result<()> {
+fn run(mut command: Command) -> Result<String> {
     let output = command.output().map_err(|cause| missing(&cause))?;
     if output.status.success() {
-        return Ok(());
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     let said = one_line(&String::from_utf8_lossy(&output.stderr));
     let hint = "Check the URL and the branch, tag or whole commit hash, and that `git clone` can reach it.";

@@ -5,6 +5,7 @@ mod folder;
 mod git;
 mod location;
 mod remote;
+pub mod signature;
 pub mod skill_md;
 mod tree;
 
@@ -15,8 +16,9 @@ use std::sync::Arc;
 use skillbox_model::{Code, Error, Kind, Result, text};
 
 pub use archive::{MAX_BYTES as MAX_SOURCE_BYTES, pack};
-pub use location::{Location, Repository};
-pub use remote::{find_in_download, find_in_repository};
+pub use git::tags_of;
+pub use location::{Artifact, Location, Repository};
+pub use remote::{Download, find_in_download, find_in_repository};
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_FILES: usize = 2000;
@@ -38,6 +40,8 @@ pub struct Bundle {
     pub collection: String,
     /// What was left out, and why.
     pub left_out: Vec<String>,
+    /// The one that lay beside it, unchecked.
+    pub signature: Option<String>,
 }
 
 /// A skill that has been found, and not yet read.
@@ -49,6 +53,7 @@ pub struct Source {
     collection: String,
     unpacked: Option<Arc<archive::Unpacked>>,
     fetched: Option<Arc<remote::Fetched>>,
+    takes_signature: bool,
 }
 
 enum Shape {
@@ -78,6 +83,7 @@ pub fn find(path: &Path) -> Result<Vec<Source>> {
             collection: collection.clone(),
             unpacked: unpacked.clone(),
             fetched: None,
+            takes_signature: true,
         }
     };
     if !metadata.is_dir() && !is_archive {
@@ -118,6 +124,25 @@ impl Source {
         self.fetched.as_ref().map_or_else(|| root.to_string(), |fetched| fetched.rename(&root))
     }
 
+    /// Where the same files can be had again, whatever a branch or a tag stands for by then.
+    pub fn pinned(&self) -> Option<&Location> {
+        self.fetched.as_ref().map(|fetched| &fetched.pinned)
+    }
+
+    /// Where its signature belongs, unless it is in an archive or on another machine.
+    pub fn signature_path(&self) -> Option<PathBuf> {
+        (self.unpacked.is_none() && self.fetched.is_none()).then(|| self.beside())
+    }
+
+    fn beside(&self) -> PathBuf {
+        signature::path_beside(&self.path.canonicalize().unwrap_or_else(|_| self.path.clone()))
+    }
+
+    /// The same skill, as if no signature lay beside it.
+    pub fn unsigned(self) -> Self {
+        Self { takes_signature: false, ..self }
+    }
+
     pub fn read(&self) -> Result<Bundle> {
         let bundle = match &self.shape {
             Shape::File => read_alone(&self.path)?,
@@ -127,7 +152,8 @@ impl Source {
         };
         let collection =
             self.fetched.as_ref().map_or_else(|| self.collection.clone(), |fetched| fetched.location.written());
-        Ok(Bundle { origin: self.origin(), collection, ..bundle })
+        let signature = if self.takes_signature { signature::read(&self.beside())? } else { None };
+        Ok(Bundle { origin: self.origin(), collection, signature, ..bundle })
     }
 }
 
@@ -139,7 +165,7 @@ impl Bundle {
 
     fn of(kind: Kind, code: Vec<u8>) -> Self {
         let [folder, origin, collection] = [const { String::new() }; 3];
-        Self { kind, code, files: Vec::new(), folder, origin, collection, left_out: Vec::new() }
+        Self { kind, code, files: Vec::new(), folder, origin, collection, left_out: Vec::new(), signature: None }
     }
 
     /// Checks files that did not come from a folder against the rules for those that do.

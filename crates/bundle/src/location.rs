@@ -1,7 +1,9 @@
 //! Where skills come from, as a person writes it.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use skillbox_model::{Digest, Error, Result};
 use url::Url;
 
@@ -12,6 +14,38 @@ pub enum Location {
     Path(PathBuf),
     Download(Url),
     Git(Repository),
+    Oci(Artifact),
+}
+
+/// Something in an OCI registry.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Artifact {
+    /// A host, with its port if it has one.
+    pub registry: String,
+    pub repository: String,
+    /// A tag or a manifest's digest.
+    pub reference: Option<String>,
+}
+
+impl Artifact {
+    /// Reads `HOST/REPOSITORY[:TAG][@DIGEST]`, with or without `oci://`.
+    pub fn parse(text: &str) -> Result<Self> {
+        static FORM: LazyLock<Regex> = LazyLock::new(|| {
+            let (host, part) = (
+                r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?",
+                "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*",
+            );
+            let (tag, digest) = ("[A-Za-z0-9_][A-Za-z0-9._-]*", "sha256:[0-9a-f]{64}");
+            Regex::new(&format!("^(?:oci://)?({host})/({part}(?:/{part})*)(?::({tag}))?(?:@({digest}))?$"))
+                .expect("the pattern is valid")
+        });
+        let parts = FORM.captures(text).ok_or_else(|| {
+            let hint = "Write it like oci://registry.example.com/team/skill:1.2.0, with the repository in lower case.";
+            Error::invalid_input("that is not an OCI reference", hint)
+        })?;
+        let reference = parts.get(4).or(parts.get(3)).map(|found| found.as_str().to_owned());
+        Ok(Self { registry: parts[1].to_ascii_lowercase(), repository: parts[2].to_owned(), reference })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +62,9 @@ impl Location {
     pub fn parse(written: &Path) -> Result<Self> {
         let is_remote = |text: &&str| (text.contains("://") || text.starts_with("git@")) && !written.exists();
         let Some(text) = written.to_str().filter(is_remote) else { return Ok(Self::Path(written.to_owned())) };
+        if text.starts_with("oci://") {
+            return Artifact::parse(text).map(Self::Oci);
+        }
         let (address, fragment) = text.split_once('#').unwrap_or((text, ""));
         let (reference, inside) = fragment.split_once(':').unwrap_or((fragment, ""));
         let plain = address.strip_prefix("git+").unwrap_or(address).trim_end_matches('/');
@@ -68,7 +105,7 @@ impl Location {
         Ok(Self::Git(Repository { url: url.to_owned(), reference: reference.to_owned(), inside: inside.to_owned() }))
     }
 
-    /// What its skills' origins start with. It leaves out the git reference, so that another one gives new versions of
+    /// What its skills' origins start with. It leaves out the branch or tag, so that another one gives new versions of
     /// the same skills, and the query, which may hold a token.
     pub fn origin(&self) -> PathBuf {
         match self {
@@ -81,7 +118,37 @@ impl Location {
                 format!("{}{}", &url[..url::Position::AfterPath], query.unwrap_or_default()).into()
             }
             Self::Git(Repository { url, inside, .. }) => format!("{url}/{inside}").trim_end_matches('/').into(),
+            Self::Oci(Artifact { registry, repository, .. }) => format!("oci://{registry}/{repository}").into(),
         }
+    }
+
+    /// The same repository, at another tag, commit or digest.
+    pub fn at(&self, reference: &str) -> Self {
+        match self.clone() {
+            Self::Git(repository) => Self::Git(Repository { reference: reference.to_owned(), ..repository }),
+            Self::Oci(artifact) => Self::Oci(Artifact { reference: Some(reference.to_owned()), ..artifact }),
+            other => other,
+        }
+    }
+
+    /// If its tag ends in a version, such as `v1.2.0` or `deploy-1.2.0`: what comes before that, and the version.
+    pub fn release(&self) -> Option<(&str, semver::Version)> {
+        match self {
+            Self::Git(Repository { reference, .. }) | Self::Oci(Artifact { reference: Some(reference), .. }) => {
+                release_in(reference)
+            }
+            _ => None,
+        }
+    }
+
+    /// This location at the highest of `tags` that is a later release of the same series, and no pre-release.
+    pub fn at_latest_release(&self, tags: &[String]) -> Option<Self> {
+        let (series, present) = self.release()?;
+        let later = tags.iter().filter_map(|tag| {
+            let (prefix, version) = release_in(tag)?;
+            (prefix == series && version > present && version.pre.is_empty()).then_some((version, tag))
+        });
+        later.max().map(|(_, tag)| self.at(tag))
     }
 
     /// What [`Location::parse`] reads as this again.
@@ -89,6 +156,11 @@ impl Location {
         match self {
             Self::Path(path) => path.to_string_lossy().into_owned(),
             Self::Download(url) => url.to_string(),
+            Self::Oci(Artifact { reference, .. }) => {
+                let marked =
+                    |reference: &String| format!("{}{reference}", if reference.contains(':') { '@' } else { ':' });
+                format!("{}{}", self.origin().display(), reference.as_ref().map(marked).unwrap_or_default())
+            }
             Self::Git(Repository { url, reference, inside }) => {
                 let scheme =
                     if url.starts_with("http") && !crate::has_ending(url.as_ref(), "git") { "git+" } else { "" };
@@ -96,6 +168,11 @@ impl Location {
             }
         }
     }
+}
+
+fn release_in(tag: &str) -> Option<(&str, semver::Version)> {
+    let mut starts = tag.match_indices(|c: char| c.is_ascii_digit());
+    starts.find_map(|(start, _)| Some((&tag[..start], tag[start..].parse().ok()?)))
 }
 
 fn unusable(why: &str) -> Error {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use skillbox_model::{Error, Result};
 use skillbox_store::disk;
-use url::Url;
 
 use crate::location::{Location, Repository};
-use crate::{Source, find, git, skill_md, tree};
+use crate::{Source, find, git, signature, skill_md, tree};
 
 pub(crate) struct Fetched {
     _dir: tempfile::TempDir,
     /// What stands for the location on disk.
     path: PathBuf,
     pub(crate) location: Location,
+    pub(crate) pinned: Location,
 }
 
 impl Fetched {
@@ -22,29 +22,44 @@ impl Fetched {
     pub(crate) fn rename(&self, path: &str) -> String {
         // A SKILL.md stands for its folder.
         let inside = Path::new(path).strip_prefix(&self.path).unwrap_or(Path::new(""));
-        let origin = self.location.origin();
+        // An artifact is one skill, whose archive has a folder of its name.
+        let own_folder = self.path.file_stem().filter(|_| matches!(self.location, Location::Oci(_)));
+        let (origin, inside) =
+            (self.location.origin(), own_folder.and_then(|name| inside.strip_prefix(name).ok()).unwrap_or(inside));
         let renamed = if inside.as_os_str().is_empty() { origin } else { origin.join(inside) };
         renamed.to_string_lossy().into_owned()
     }
 }
 
-/// The skills in what was downloaded from `url`, which need not have a file's ending.
-pub fn find_in_download(url: &Url, bytes: &[u8]) -> Result<Vec<Source>> {
-    let ending = match bytes {
+/// One file from a server or an OCI registry.
+pub struct Download {
+    pub location: Location,
+    /// As [`Source::pinned`].
+    pub pinned: Location,
+    /// Its path there, which need not have a file's ending.
+    pub path: String,
+    pub bytes: Vec<u8>,
+    pub signature: Option<Vec<u8>>,
+}
+
+pub fn find_in_download(download: Download) -> Result<Vec<Source>> {
+    let Download { location, pinned, path: written, bytes, signature } = download;
+    let ending = match bytes[..] {
         [0, b'a', b's', b'm', ..] => "wasm",
         [b'P', b'K', 3, 4, ..] => "zip",
-        _ if skill_md::is_one(&String::from_utf8_lossy(bytes)) => "md",
-        _ => Path::new(url.path())
+        _ if skill_md::is_one(&String::from_utf8_lossy(&bytes)) => "md",
+        _ => Path::new(&written)
             .extension()
             .and_then(|ending| ending.to_str())
             .filter(|ending| KNOWN.contains(ending))
             .unwrap_or("py"),
     };
-    let name = url.path().rsplit('/').find(|part| !tree::is_skill_md(part.as_ref())).unwrap_or_default();
+    let name = written.rsplit('/').find(|part| !tree::is_skill_md(part.as_ref())).unwrap_or_default();
     let (dir, root) = private_folder()?;
     let path = root.join(stem_of(name)).with_added_extension(ending);
     std::fs::write(&path, bytes).map_err(Error::storage)?;
-    sources_of(Fetched { _dir: dir, path, location: Location::Download(url.clone()) })
+    signature.map(|bytes| std::fs::write(signature::path_beside(&path), bytes)).transpose().map_err(Error::storage)?;
+    sources_of(Fetched { _dir: dir, path, location, pinned })
 }
 
 /// Endings that say what a file is meant to be, so that a damaged one is reported as that.
@@ -55,9 +70,10 @@ pub fn find_in_repository(repository: &Repository) -> Result<Vec<Source>> {
     // It names a skill that has no other name.
     let files = root.join("files").join(stem_of(repository.url.rsplit(['/', ':']).next().unwrap_or_default()));
     std::fs::create_dir_all(&files).map_err(Error::storage)?;
-    git::check_out(repository, &root.join("git"), &files)?;
+    let commit = git::check_out(repository, &root.join("git"), &files)?;
     let path = files.iter().chain(Path::new(&repository.inside)).collect();
-    sources_of(Fetched { _dir: dir, path, location: Location::Git(repository.clone()) })
+    let location = Location::Git(repository.clone());
+    sources_of(Fetched { _dir: dir, path, pinned: location.at(&commit), location })
 }
 
 fn stem_of(name: &str) -> String {

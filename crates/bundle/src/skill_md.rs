@@ -44,6 +44,7 @@ pub fn parse<'a>(text: &'a str, folder: &str) -> Result<Parsed<'a>> {
         "author": metadata("author"),
         "homepage": metadata("homepage"),
         "tags": header.get("tags").and_then(as_words).unwrap_or_default(),
+        "requires_skills": get(&["requires_skills", "requires-skills"]).map_or(Some(Vec::new()), |(_, value)| as_words(value)).ok_or_else(|| unfit("requires_skills", "a list of names"))?,
         "use_when": text(&["use_when", "use-when", "when_to_use", "when-to-use"])?,
         "requires_user_approval": approval.map(|(key, value)| as_flag(key, value)).transpose()?.unwrap_or(false),
         "sequence": get(&["sequence"]).map(|(key, value)| as_number(key, value)).transpose()?,

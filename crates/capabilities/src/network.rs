@@ -6,6 +6,7 @@
 mod address;
 mod download;
 mod fetch;
+pub mod oci;
 mod tls;
 
 use std::net::{IpAddr, SocketAddr};

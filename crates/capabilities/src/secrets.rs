@@ -25,14 +25,20 @@ pub struct Vault {
 
 impl Vault {
     pub fn new(services: &Services) -> Result<Self> {
-        let forms: Vec<String> = services.secrets.values().flat_map(|secret| forms(&secret.value)).collect();
+        Self::also_masking(services, [])
+    }
+
+    /// One that masks these further values as it does its own.
+    pub fn also_masking<'a>(services: &'a Services, others: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let values = services.secrets.values().map(|secret| secret.value.as_str()).chain(others);
+        let forms: Vec<String> = values.flat_map(forms).collect();
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest).ascii_case_insensitive(true);
         let search = (!forms.is_empty()).then(|| builder.build(forms)).transpose().map_err(Error::internal)?;
         Ok(Self { secrets: services.secrets.clone(), search })
     }
 
-    pub(crate) fn has_placeholder(text: &str) -> bool {
+    pub fn has_placeholder(text: &str) -> bool {
         text.contains(OPENING)
     }
 

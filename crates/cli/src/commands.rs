@@ -17,6 +17,7 @@ mod gc;
 mod grant;
 mod history;
 mod host;
+mod keygen;
 mod knowledge;
 mod limits;
 mod list;
@@ -26,7 +27,10 @@ mod new;
 mod outdated;
 mod prompt;
 mod publish;
+mod push;
+mod record;
 mod remove;
+mod replay;
 mod requests;
 mod review;
 mod revoke;
@@ -37,7 +41,11 @@ mod script;
 mod secret;
 mod set;
 mod setup;
+mod sign;
 mod status;
+mod sync;
+mod tree;
+mod update;
 mod versions;
 
 use std::path::{Path, PathBuf};
@@ -66,17 +74,25 @@ pub enum Command {
     /// Let agents call a disabled skill again
     Enable(enable::Enable),
     /// Stop agents from calling a skill, and keep everything about it
-    Disable(enable::Enable),
+    Disable(enable::Disable),
     #[command(aliases = ["rm", "uninstall"])]
     Remove(remove::Remove),
     Gc(gc::Gc),
     Export(export::Export),
+    Push(push::Push),
+    Keygen(keygen::Keygen),
+    Sign(sign::Sign),
+    Sync(sync::Sync),
     Scope(scope::Scope),
     Set(set::Set),
     Versions(versions::Versions),
     Diff(diff::Diff),
     Rollback(rollback::Rollback),
     Outdated(outdated::Outdated),
+    Tree(tree::Tree),
+    Update(update::Update),
+    Record(record::Record),
+    Replay(replay::Replay),
     Config(config::Config),
     Limits(limits::Limits),
     Grant(grant::Grant),
@@ -112,6 +128,14 @@ impl Command {
             Self::Run(command) => return command.run().await,
             Self::Check(command) => return command.run().await,
             Self::Script(command) => return command.run().await,
+            Self::Update(command) => return command.run(),
+            Self::Replay(command) => return command.run().await,
+            Self::Tree(command) => command.run(),
+            Self::Record(command) => command.run(),
+            Self::Push(command) => command.run().await,
+            Self::Keygen(command) => command.run().await,
+            Self::Sign(command) => command.run().await,
+            Self::Sync(command) => command.run().await,
             Self::Prompt(command) => command.run().await,
             Self::Scope(command) => command.run(),
             Self::Set(command) => command.run(),
@@ -123,8 +147,8 @@ impl Command {
             Self::Build(command) => command.run().await,
             Self::List(command) => command.run().await,
             Self::Status(command) => command.run().await,
-            Self::Enable(command) => command.run(true),
-            Self::Disable(command) => command.run(false),
+            Self::Enable(command) => command.run(),
+            Self::Disable(command) => command.run(),
             Self::Remove(command) => command.run(),
             Self::Gc(command) => command.run().await,
             Self::Export(command) => command.run(),

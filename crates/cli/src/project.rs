@@ -8,7 +8,7 @@ macro_rules! sdk_files {
     };
 }
 
-const SDK: [(&str, &str); 24] = sdk_files![
+const SDK: [(&str, &str); 25] = sdk_files![
     "Cargo.toml",
     "macros/Cargo.toml",
     "macros/src/lib.rs",
@@ -30,6 +30,7 @@ const SDK: [(&str, &str); 24] = sdk_files![
     "wit/memory.wit",
     "wit/reply.wit",
     "wit/schedule.wit",
+    "wit/skills.wit",
     "wit/tools.wit",
     "wit/types.wit",
     "wit/world.wit",

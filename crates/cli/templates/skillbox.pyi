@@ -30,6 +30,9 @@ class Context:
     ) -> str:
         """Calls one of the safe tools, such as `http_probe` or `fetch_url`."""
 
+    async def invoke_skill(self, name: str, input: Mapping[str, Any] | None = None) -> str:
+        """Runs one of the skills listed in `requires_skills`, and returns its output. Raises if that fails."""
+
     async def http_get(
         self, url: str, params: Any = None, timeout: float | None = 15, headers: Mapping[str, str] | None = None
     ) -> Any:

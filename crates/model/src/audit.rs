@@ -71,6 +71,13 @@ pub enum Event {
     Consent,
     Add,
     Rollback,
+    /// A skill's dependencies were locked anew.
+    Update,
+    Sync,
+    Push,
+    /// Recording was turned on or off.
+    Record,
+    Replay,
     Scope,
     Set,
     Publish,

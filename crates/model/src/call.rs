@@ -6,8 +6,9 @@ use crate::{AuditQuery, Browse, FileRange, Limit, MemoryRequest, MemoryScope, Pe
 
 /// One call to the context API. Fields that hold JSON hold its text, unchecked.
 ///
-/// The Python guest sends its calls as JSON, with their bytes apart: see [`Call::with_data`].
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+/// The Python guest sends its calls as JSON, with their bytes apart: see [`Call::with_data`]. Recordings store that
+/// JSON, so its names stay as they are.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     Log {
@@ -41,6 +42,10 @@ pub enum Call {
     },
     ReadFile(FileRange),
     ExecuteTool {
+        name: String,
+        input: String,
+    },
+    InvokeSkill {
         name: String,
         input: String,
     },
@@ -103,7 +108,7 @@ pub enum Call {
     Browse(Browse),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Post {
     Message(String),
@@ -140,6 +145,7 @@ impl Call {
             Self::RunOnHost { .. } => "hosts.run",
             Self::ReadFile(_) => "files.read",
             Self::ExecuteTool { .. } => "tools.execute",
+            Self::InvokeSkill { .. } => "skills.invoke",
             Self::SearchKnowledge { .. } => "knowledge.search",
             Self::IngestDocument { .. } => "knowledge.ingest",
             Self::SearchHistory { .. } => "history.search",
@@ -192,6 +198,7 @@ impl Call {
             }
             Self::RunOnHost { .. } => Limit::ShellCommands,
             Self::ExecuteTool { .. } => Limit::ToolCalls,
+            Self::InvokeSkill { .. } => Limit::SkillCalls,
             _ => Limit::HostCalls,
         }
     }
@@ -211,7 +218,7 @@ pub enum Reply {
     Command(CommandOutput),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HttpRequest {
     pub method: String,
@@ -226,7 +233,7 @@ pub struct HttpRequest {
     pub trusts_anyone: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HttpResponse {
     pub status: u16,
     pub url: String,
@@ -235,7 +242,7 @@ pub struct HttpResponse {
     pub body: Vec<u8>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandOutput {
     pub exit_code: i32,
     pub stdout: String,

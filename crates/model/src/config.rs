@@ -46,6 +46,10 @@ impl Config {
         &self.values
     }
 
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().map(String::as_str)
+    }
+
     /// The values as anyone else may see them.
     pub fn masked(&self) -> Map<String, Value> {
         let shown =

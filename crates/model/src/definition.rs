@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::text::excerpt;
-use crate::{AgentName, Code, Digest, Error, Permission, Resource, Result, Schema, SkillName};
+use crate::{AgentName, Code, Digest, Error, Locked, Permission, Requirement, Resource, Result, Schema, SkillName};
 
 /// Every agent's prompt carries the definition, so it is kept small.
 const MAX_DEFINITION_BYTES: usize = 128 * 1024;
@@ -53,6 +53,9 @@ pub struct Definition {
     /// A Python skill's pip requirements.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<String>,
+    /// The other skills that it needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "requirements")]
+    pub requires_skills: Vec<Requirement>,
     /// When a model should choose it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub use_when: Option<String>,
@@ -92,6 +95,18 @@ impl Default for Invocable {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+fn requirements<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Requirement>, D::Error> {
+    let unfit = |problem| serde::de::Error::custom(format!("in `requires_skills`, {problem}"));
+    let texts = Vec::<String>::deserialize(deserializer)
+        .map_err(|_| unfit(r#"give a list like ["word_count@^1.2", "notebook"]"#.to_owned()))?;
+    let listed = texts.into_iter().map(Requirement::try_from).collect::<Result<Vec<_>, _>>().map_err(unfit)?;
+    let mut seen = BTreeSet::new();
+    match listed.iter().find(|one| !seen.insert(one.name.key())) {
+        Some(twice) => Err(unfit(format!("`{}` is listed twice", twice.name))),
+        None => Ok(listed),
+    }
 }
 
 impl Definition {
@@ -161,6 +176,9 @@ pub struct Version {
     pub definition: Definition,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wheels: Vec<Wheel>,
+    /// One for each of the definition's `requires_skills`, once the registry has locked them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<Locked>,
     /// An instruction skill's other files, by path. Its `code` is its SKILL.md.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<Resource>,
@@ -172,7 +190,29 @@ pub struct Version {
 impl Version {
     /// One with no files but its code.
     pub fn new(kind: Kind, code: Digest, definition: Definition) -> Self {
-        Self { kind, code, definition, wheels: Vec::new(), resources: Vec::new(), nested: BTreeMap::new() }
+        Self {
+            kind,
+            code,
+            definition,
+            wheels: Vec::new(),
+            locks: Vec::new(),
+            resources: Vec::new(),
+            nested: BTreeMap::new(),
+        }
+    }
+
+    /// For instructions, their files as `sha256sum` would list them, from a folder that has the skill's name.
+    /// Signatures and lock files depend on this form, so it never changes.
+    pub fn listing(&self) -> Option<String> {
+        let others = self.resources.iter().map(|file| (file.path.as_str(), file.digest));
+        let files: BTreeMap<_, _> = others.chain([(crate::SKILL_MD, self.code)]).collect();
+        let lines = files.iter().map(|(path, digest)| format!("{}  {}/{path}\n", digest.hex(), self.definition.name));
+        (self.kind == Kind::Instructions).then(|| lines.collect())
+    }
+
+    /// That of what the author wrote, which is the same in every home and every release.
+    pub fn files_digest(&self) -> Digest {
+        self.listing().map_or(self.code, |listing| Digest::of(listing.as_bytes()))
     }
 
     pub fn digest(&self) -> Digest {

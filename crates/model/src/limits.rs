@@ -69,12 +69,13 @@ limits! {
     CommandOutput: Bytes, MIB, GIB, "a shell command's stdout, and its stderr, after which they are cut";
     Scratch: Bytes, 64 * MIB, 4 * GIB, "all that a script writes to its scratch folder";
     ToolCalls: Count, 50, MANY, "tool calls in a run";
+    SkillCalls: Count, 50, MANY, "calls of other skills in a run";
     HttpRequests: Count, 20, MANY, "HTTP requests in a run";
     ShellCommands: Count, 50, MANY, "shell commands in a run";
     HostCalls: Count, 10_000, MANY, "all other host calls in a run";
     AgentSkills: Count, 200, MANY, "skills that one agent may keep";
     SourceSize: Bytes, MIB, 32 * MIB, "a Python skill's source";
-    Dependencies: Count, 10, 1000, "packages that a Python skill may list";
+    Dependencies: Count, 10, 1000, "packages that a skill may list, and skills that it may require";
     InstallTimeout: Milliseconds, 120 * SECOND, DAY, "time to fetch a skill's packages, and to import them";
     CompileTimeout: Milliseconds, 120 * SECOND, DAY, "time to compile a skill";
     CompileMemory: Bytes, 4 * GIB, 1024 * GIB, "memory to compile a skill";

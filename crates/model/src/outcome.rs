@@ -124,4 +124,11 @@ pub struct Usage {
     pub shell_commands: u64,
     pub messages_sent: u64,
     pub files_sent: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub skill_calls: u64,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it")]
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

@@ -8,15 +8,15 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use holding::{Holding, Permissions};
+pub use holding::{Beyond, Holding, Permissions};
 pub use template::ShellTemplate;
 
 use crate::text::{excerpt, is_control};
-use crate::{Error, Result, check_label};
+use crate::{Error, Result, SkillName, check_label};
 
 const MAX_BYTES: usize = 1000;
 const FORMS: &str = "Write one of: http:HOST, http:*.DOMAIN, http:*, intranet:HOST[:PORT], files:HOST:DIR, \
-    shell:HOST[:TEMPLATE], secret:NAME, channel:ID, memory:shared, knowledge:read, knowledge:write, history, audit, \
+    shell:HOST[:TEMPLATE], secret:NAME, skill:NAME, channel:ID, memory:shared, knowledge:read, knowledge:write, history, audit, \
     schedule, browser, search.";
 
 /// One permission. The same type says what a call needs, in its narrowest form.
@@ -43,6 +43,8 @@ pub enum Permission {
         template: Option<ShellTemplate>,
     },
     Secret(String),
+    /// Calling a dependency that holds permissions of its own. The name is in the form in which names are compared.
+    Skill(String),
     Channel(String),
     SharedMemory,
     KnowledgeRead,
@@ -157,6 +159,7 @@ impl Permission {
                 None => Ok(Self::Shell { host: label(rest)?, template: None }),
             },
             ("secret", name) => Ok(Self::Secret(label(name)?)),
+            ("skill", name) => Ok(Self::Skill(name.parse::<SkillName>().map_err(|error| error.message)?.key())),
             ("channel", id) => Ok(Self::Channel(label(id)?)),
             _ => Err("there is no such kind of permission".to_owned()),
         }
@@ -221,6 +224,7 @@ impl fmt::Display for Permission {
             Self::Shell { host, template: Some(template) } => write!(f, "shell:{host}:{template}"),
             Self::Shell { host, template: None } => write!(f, "shell:{host}"),
             Self::Secret(name) => write!(f, "secret:{name}"),
+            Self::Skill(name) => write!(f, "skill:{name}"),
             Self::Channel(id) => write!(f, "channel:{id}"),
             plain => f.write_str(PLAIN.iter().find(|(_, one)| one == plain).ok_or(fmt::Error)?.0),
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::text::excerpt;
@@ -30,7 +30,7 @@ pub const SAFE_TOOLS: [&str; 16] = [
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileRange {
     pub host: String,
     pub path: String,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use skillbox_model::text::excerpt;
-use skillbox_model::{Code, Error, Limit, Limits, Result};
+use skillbox_model::{Code, Error, Limit, Limits, Result, Wheel};
 
 /// pip takes a name with one of these endings for a file.
 const ARCHIVES: [&str; 10] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz"];
@@ -23,6 +23,12 @@ impl Requirements {
             Some(text) => Err(invalid(format!("`{}` cannot be a dependency", excerpt(text, 100)))),
             None => Ok(Self(texts)),
         }
+    }
+
+    /// Exactly the versions of these files.
+    pub fn pinning(wheels: &[Wheel]) -> Result<Self> {
+        let pin = |wheel: &Wheel| wheel.file.splitn(3, '-').take(2).collect::<Vec<_>>().join("==");
+        Self::parse(&wheels.iter().map(pin).collect(), &Limits::default().with(Limit::Dependencies, u64::MAX))
     }
 
     pub fn as_slice(&self) -> &[String] {

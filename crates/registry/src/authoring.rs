@@ -1,9 +1,9 @@
 //! Skills that agents write: whose they are, which edits wait for an admin, and publishing.
 
 use skillbox_model::{AgentName, Code, Digest, Error, Limit, Limits, Result, SkillName, Version};
-use skillbox_store::{Snapshot, Table};
+use skillbox_store::{Snapshot, Table, Transaction};
 
-use crate::{Effect, Entry, Registry, Skill, next_id, save, save_offered, shared_limits};
+use crate::{Effect, Entry, Registry, Skill, dependencies, next_id, save, save_offered, shared_limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
@@ -38,23 +38,33 @@ impl Skill {
 impl Registry {
     /// Notes that an admin is reading the candidate, or else the active version.
     pub fn begin_review(&self, name: &str) -> Result<Entry> {
-        let note = |Entry { skill, .. }: &mut Entry| {
-            skill.reviewed = skill.owner.as_ref().map(|_| skill.candidate.unwrap_or(skill.active));
+        let note = |_: &Snapshot, skill: &mut Skill, named| {
+            let shown = skill.candidate.unwrap_or(skill.active);
+            if name.contains('@') && named != shown {
+                let hint = "Leave the version out. `skillbox diff` compares any two.";
+                return Err(Error::invalid_input(
+                    format!("the version to review is {}", skill.spelling_of(shown)),
+                    hint,
+                ));
+            }
+            skill.reviewed = skill.owner.as_ref().map(|_| shown);
             Ok(())
         };
-        Ok(self.edit(name, note)?.0)
+        let Entry { skill, in_service, .. } = self.edit_version(name, note)?.0;
+        self.store.read_registry(|snapshot, _| crate::entry(snapshot, Skill { active: in_service, ..skill }))
     }
 
     /// Fails as [`Registry::write`] would whatever the code, before time is spent on that.
-    pub fn check_writing(&self, name: &SkillName, writing: Writing) -> Result<()> {
-        self.store.read_registry(|snapshot, _| self.target(snapshot, name, writing).map(drop))
+    /// Returns whether the skill is, or would be, the agent's own.
+    pub fn check_writing(&self, name: &SkillName, writing: Writing) -> Result<bool> {
+        let target = self.store.read_registry(|snapshot, _| self.target(snapshot, name, writing))?;
+        Ok(target.is_none_or(|skill| skill.owner.is_some() && skill.written_by == self.agent))
     }
 
     /// Stores a version that this registry's agent wrote. Its files must already be among the store's blobs.
     /// An edit of a skill that is trusted with anything becomes its candidate.
     pub fn write(&self, name: &SkillName, version: &Version, writing: Writing) -> Result<(Entry, Effect)> {
         let agent = self.agent.as_ref().ok_or_else(|| Error::internal("only agents write skills"))?;
-        let digest = version.digest();
         self.store.change_registry(|transaction, _| {
             name.check_for(version.kind)?;
             let mut skill = match self.target(transaction, name, writing)? {
@@ -73,8 +83,7 @@ impl Registry {
                 let message = format!("its definition names the skill `{written}`, not `{name}`");
                 return Err(Error::new(Code::InvalidSkill, message, "Make the two names the same."));
             }
-            skill.record(digest, &version.definition, Some(agent));
-            transaction.put(Table::Versions, &digest.hex(), version)?;
+            let digest = self.keep(transaction, &mut skill, version.clone(), None)?;
             if !skill.is_trusted() {
                 skill.activate(digest, &version.definition, self.author());
             } else if skill.candidate == skill.candidate_of(Some(agent)) {
@@ -93,9 +102,9 @@ impl Registry {
     }
 
     /// Stores a new skill that this registry's agent downloaded. It has no writer, so no allowance covers it.
-    pub fn install(&self, version: &Version, origin: &str) -> Result<(Entry, Effect)> {
+    pub fn install(&self, version: &Version, origin: &str, signature: Option<String>) -> Result<(Entry, Effect)> {
         let agent = self.agent.as_ref().ok_or_else(|| Error::internal("only agents install skills"))?;
-        let (digest, definition) = (version.digest(), &version.definition);
+        let definition = &version.definition;
         self.store.change_registry(|transaction, _| {
             definition.name.check_for(version.kind)?;
             self.target(transaction, &definition.name, Writing::Create).map_err(|error| match error.code {
@@ -104,11 +113,23 @@ impl Registry {
             })?;
             let mut skill = Skill::new(next_id(transaction)?, definition.name.clone(), origin.to_owned(), version);
             skill.owner = Some(agent.clone());
-            skill.record(digest, definition, Some(agent));
-            transaction.put(Table::Versions, &digest.hex(), version)?;
+            let digest = self.keep(transaction, &mut skill, version.clone(), signature)?;
             skill.activate(digest, definition, self.author());
             save_offered(transaction, skill, digest, true)
         })
+    }
+
+    /// Locks a version's requirements, and stores it as one of the skill's. Returns its digest.
+    fn keep(
+        &self,
+        transaction: &mut Transaction,
+        skill: &mut Skill,
+        mut version: Version,
+        signature: Option<String>,
+    ) -> Result<Digest> {
+        self.lock(transaction, skill, &mut version)?;
+        let digest = skill.record(&version, self.agent.as_ref(), signature);
+        transaction.put(Table::Versions, &digest.hex(), &version).map(|()| digest)
     }
 
     /// Opens an agent's skill to all, with its memory, config and grant. With `reviewed`, only if that version is active.
@@ -127,13 +148,20 @@ impl Registry {
             if reviewed.is_none() {
                 skill.check_unchanged_since_review()?;
             }
+            if rename.as_ref().is_some_and(|other| other.key() != skill.name.key()) {
+                let hint = "They know it by its present name. Publish it under that, or remove them.".to_owned();
+                self.check_unneeded(transaction, std::slice::from_ref(&skill), |_| true)
+                    .map_err(|error| Error { hint, ..error })?;
+            }
             transaction.delete(Table::Skills, &skill.key())?;
+            transaction.delete(Table::Dependents, &skill.key())?;
             (skill.owner, skill.name) = (None, rename.unwrap_or(skill.name));
             skill.name.check_for(crate::version(transaction, skill.active)?.kind)?;
             if transaction.get_text(Table::Skills, &skill.key())?.is_some() {
                 let message = format!("a shared skill is already named `{}`", skill.name);
                 return Err(Error::new(Code::Conflict, message, "Use `--as OTHER` to keep both."));
             }
+            dependencies::check_graph(transaction, &skill, skill.locks(skill.active))?;
             save(transaction, skill)
         })
     }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use skillbox_model::{AgentName, Code, Definition, Digest, Error, Holding, Permission, Permissions, Result, SkillName};
+use skillbox_model::{
+    AgentName, Beyond, Code, Definition, Digest, Error, Holding, Permission, Permissions, Result, SkillName, Version,
+};
 use skillbox_store::{Snapshot, Table};
 
-use crate::{Effect, Entry, Registry, Skill, effect};
+use crate::{Effect, Entry, Registry, Skill, dependencies, effect};
 
 /// Permissions that an admin gives.
 #[derive(Debug, Clone, Default)]
@@ -16,10 +18,10 @@ pub struct Giving {
 }
 
 impl Giving {
-    fn add_to(&self, holding: &mut Holding) {
+    fn add_to(&self, holding: &mut Holding, beyond: &Beyond) {
         holding.permissions.extend(self.permissions.iter().cloned());
         if self.confirm_combination {
-            holding.confirm();
+            holding.confirm(beyond);
         }
     }
 }
@@ -34,29 +36,45 @@ impl Skill {
 
     /// Grants a recorded version what is given, and makes it active unless it is an upgrade that
     /// still lacks something.
-    pub(crate) fn offer(&mut self, digest: Digest, definition: &Definition, giving: &Giving, author: String) {
-        let confirmed = self.grant_mut(self.active).confirmed.clone();
-        let grant = self.grant_mut(digest);
+    pub(crate) fn offer(
+        &mut self,
+        snapshot: &Snapshot,
+        digest: Digest,
+        definition: &Definition,
+        giving: &Giving,
+        author: String,
+    ) -> Result<()> {
         if !giving.permissions.is_empty() {
-            grant.confirmed = confirmed;
+            let confirmed = self.active_revision().grant.confirmed.clone();
+            self.grant_mut(digest).confirmed = confirmed;
         }
-        giving.add_to(grant);
+        self.give(snapshot, digest, giving)?;
         if digest == self.active || self.wanted_by(digest, definition).is_empty() {
             self.activate(digest, definition, author);
         } else {
             self.candidate = Some(digest);
         }
+        Ok(())
+    }
+
+    pub(crate) fn give(&mut self, snapshot: &Snapshot, digest: Digest, giving: &Giving) -> Result<()> {
+        let beyond = dependencies::beyond(snapshot, self, digest)?;
+        giving.add_to(self.grant_mut(digest), &beyond);
+        Ok(())
     }
 }
 
 impl Entry {
     /// What a run of this version may do for this agent. A disabled skill may do nothing.
     pub fn permissions(&self, digest: Digest, agent: Option<&AgentName>) -> Permissions {
-        let Some(revision) = self.skill.revision(digest).filter(|_| self.skill.enabled) else {
-            return Permissions::default();
-        };
+        if self.skill.enabled { self.given(digest, agent) } else { Permissions::default() }
+    }
+
+    /// As [`Entry::permissions`], whether or not the skill is enabled.
+    pub fn given(&self, digest: Digest, agent: Option<&AgentName>) -> Permissions {
+        let Some(revision) = self.skill.revision(digest) else { return Permissions::default() };
         let allowance = agent.is_some_and(|agent| self.skill.is_work_of(digest, agent)).then_some(&self.allowance);
-        Permissions::of([&revision.grant].into_iter().chain(allowance))
+        Permissions::reaching([&revision.grant].into_iter().chain(allowance), &self.beyond)
     }
 
     /// What the active version lists, and has neither been granted nor gets from its owner's allowance.
@@ -68,38 +86,37 @@ impl Entry {
 
     /// Grants the active version something, in this value only.
     pub fn grant(&mut self, giving: &Giving) {
-        giving.add_to(self.skill.grant_mut(self.skill.active));
+        giving.add_to(self.skill.grant_mut(self.skill.active), &self.beyond);
     }
 }
 
 impl Registry {
-    /// What an admin must agree to for this version to run as its skill should.
-    pub fn permissions_wanted(
-        &self,
-        name: &SkillName,
-        digest: Digest,
-        definition: &Definition,
-    ) -> Result<BTreeSet<Permission>> {
-        let existing = self.store.read_registry(|snapshot, _| snapshot.get::<Skill>(Table::Skills, &name.key()))?;
-        Ok(existing.map_or_else(|| definition.permissions.clone(), |skill| skill.wanted_by(digest, definition)))
-    }
-
-    /// Grants the active version, and no other.
-    pub fn grant(&self, name: &str, giving: &Giving) -> Result<(Entry, Effect)> {
-        self.edit(name, |entry| {
-            entry.skill.check_unchanged_since_review()?;
-            entry.grant(giving);
-            Ok(())
+    /// What an admin must agree to for this version to run as its skill should. It fails if its requirements are unmet.
+    pub fn permissions_wanted(&self, name: &SkillName, version: &Version) -> Result<BTreeSet<Permission>> {
+        self.store.read_registry(|snapshot, _| {
+            let existing = snapshot.get::<Skill>(Table::Skills, &name.key())?;
+            let skill = existing.unwrap_or_else(|| Skill::new(0, name.clone(), String::new(), version));
+            let mut locked = version.clone();
+            self.lock(snapshot, &skill, &mut locked)?;
+            Ok(skill.wanted_by(locked.digest(), &version.definition))
         })
     }
 
-    /// Takes permissions, and the narrower ones beneath them, from every version of a skill, so that
-    /// going back to an older one does not bring them back. With none named, it takes all.
+    /// Grants the version that is named, or else the active one, and no other.
+    pub fn grant(&self, name: &str, giving: &Giving) -> Result<(Entry, Effect)> {
+        self.edit_version(name, |snapshot, skill, digest| {
+            skill.check_unchanged_since_review()?;
+            skill.give(snapshot, digest, giving)
+        })
+    }
+
+    /// Takes permissions, and the narrower ones beneath them, from the version that is named, or else from all, so
+    /// that going back to an older one does not bring them back. With no permission named, it takes every one.
     pub fn revoke(&self, name: &str, permissions: &[Permission]) -> Result<(Entry, Effect)> {
-        self.edit(name, |entry| {
-            let (active, mut grants) = (entry.revision().grant.clone(), Vec::new());
-            grants.extend(entry.skill.revisions.iter_mut().map(|revision| &mut revision.grant));
-            take(&active, grants, permissions)
+        self.edit_version(name, |_, skill, digest| {
+            let in_force = skill.grant_mut(digest).clone();
+            let revisions = skill.revisions.iter_mut().filter(|one| one.digest == digest || !name.contains('@'));
+            take(&in_force, revisions.map(|revision| &mut revision.grant).collect(), permissions)
         })
     }
 
@@ -108,20 +125,36 @@ impl Registry {
     }
 
     pub fn allow(&self, agent: &AgentName, giving: &Giving) -> Result<Effect> {
-        self.change_allowance(agent, |holding| {
-            giving.add_to(holding);
+        self.change_allowance(agent, |snapshot, holding| {
+            giving.add_to(holding, &self.for_agent(agent).beyond_own_skills(snapshot, giving)?);
             Ok(())
         })
     }
 
     pub fn disallow(&self, agent: &AgentName, permissions: &[Permission]) -> Result<Effect> {
-        self.change_allowance(agent, |holding| take(&holding.clone(), vec![holding], permissions))
+        self.change_allowance(agent, |_, holding| take(&holding.clone(), vec![holding], permissions))
     }
 
-    fn change_allowance(&self, agent: &AgentName, change: impl FnOnce(&mut Holding) -> Result<()>) -> Result<Effect> {
+    /// What the dependencies of the agent's skills hold, where that is about to be confirmed.
+    fn beyond_own_skills(&self, snapshot: &Snapshot, giving: &Giving) -> Result<Beyond> {
+        let mut all = Beyond::new();
+        let skills = if giving.confirm_combination { self.visible(snapshot)? } else { Vec::new() };
+        for skill in skills.iter().filter(|skill| skill.written_by == self.agent) {
+            for (permission, reach) in dependencies::beyond(snapshot, skill, skill.active)? {
+                all.entry(permission).or_default().extend(reach);
+            }
+        }
+        Ok(all)
+    }
+
+    fn change_allowance(
+        &self,
+        agent: &AgentName,
+        change: impl FnOnce(&Snapshot, &mut Holding) -> Result<()>,
+    ) -> Result<Effect> {
         self.store.change_registry(|transaction, _| {
             let mut holding = allowance(transaction, agent)?;
-            change(&mut holding)?;
+            change(transaction, &mut holding)?;
             transaction.put(Table::Allowances, agent.as_str(), &holding)?;
             Ok(effect(transaction))
         })

@@ -18,6 +18,10 @@ pub enum ConfigChange {
         key: String,
         text: String,
     },
+    Put {
+        key: String,
+        value: Value,
+    },
     Unset {
         key: String,
     },
@@ -25,12 +29,12 @@ pub enum ConfigChange {
 
 impl ConfigChange {
     pub fn key(&self) -> &str {
-        let (Self::Set { key, .. } | Self::Unset { key }) = self;
+        let (Self::Set { key, .. } | Self::Put { key, .. } | Self::Unset { key }) = self;
         key
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setting {
     value: Value,
     /// Kept with the value, so that an upgrade which drops the mark does not reveal it.
@@ -82,14 +86,13 @@ impl Entry {
         let schema = self.config_schema();
         let mut settings = self.skill.config.clone();
         for change in changes {
-            match change {
-                ConfigChange::Set { key, text } if schema.knows(key) => {
-                    let setting = Setting { value: schema.read(key, text), write_only: schema.is_write_only(key) };
-                    settings.insert(key.clone(), setting);
-                }
-                ConfigChange::Unset { key } if settings.remove(key).is_some() || schema.knows(key) => {}
+            let (key, value) = match change {
+                ConfigChange::Set { key, text } if schema.knows(key) => (key, schema.read(key, text)),
+                ConfigChange::Put { key, value } if schema.knows(key) => (key, value.clone()),
+                ConfigChange::Unset { key } if settings.remove(key).is_some() || schema.knows(key) => continue,
                 _ => return Err(self.unknown_setting(change.key())),
-            }
+            };
+            settings.insert(key.clone(), Setting { value, write_only: schema.is_write_only(key) });
         }
         self.skill.config = settings;
 

@@ -8,6 +8,7 @@ use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Digest, Error, Result};
 use skillbox_store::{Snapshot, Table};
 
+use crate::finding::without_version;
 use crate::requests::{ID_DIGITS, not_waiting};
 use crate::{Asked, Entry, Registry, Request, Skill};
 
@@ -35,7 +36,8 @@ enum State {
 
 impl Consent {
     fn holds_for(&self, skill: &Skill) -> bool {
-        self.request.digest == skill.active && Timestamp::now().duration_since(self.request.time) < LIFETIME
+        skill.is_current(self.request.digest, self.request.time)
+            && Timestamp::now().duration_since(self.request.time) < LIFETIME
     }
 }
 
@@ -80,17 +82,17 @@ impl Registry {
     pub fn has_used_consent(&self, entry: &Entry, agent: &AgentName) -> Result<bool> {
         let key = format!("{}/{agent}/used", entry.skill.id);
         let used = self.store.state.read(|snapshot| snapshot.get::<Consent>(Table::Consents, &key))?;
-        Ok(used.is_some_and(|consent| consent.holds_for(&entry.skill)))
+        Ok(used.is_some_and(|consent| consent.request.digest == entry.skill.active && consent.holds_for(&entry.skill)))
     }
 
     /// The waiting request with this id, of the skill `name`.
-    pub fn waiting_consent(&self, name: &str, id: &str) -> Result<Request> {
-        let (entry, _) = self.get(name)?;
-        self.store.state.read(|snapshot| Ok(self.own_waiting(snapshot, &entry.skill, id)?.request))
+    pub fn waiting_consent(&self, name: &str, id: &str) -> Result<(Request, Entry)> {
+        let (entry, _) = self.get(without_version(name))?;
+        Ok((self.store.state.read(|snapshot| self.own_waiting(snapshot, &entry.skill, id))?.request, entry))
     }
 
     pub fn answer_consent(&self, name: &str, id: &str, is_given: bool) -> Result<(Request, Entry)> {
-        let (entry, _) = self.get(name)?;
+        let (entry, _) = self.get(without_version(name))?;
         let request = self.store.state.write(|transaction| {
             let mut consent = self.own_waiting(transaction, &entry.skill, id)?;
             (consent.state, consent.request.time) = (State::Given, Timestamp::now());

@@ -9,7 +9,8 @@ use skillbox_store::{Snapshot, Table};
 use crate::{LAST_ID, Registry, Skill, version};
 
 /// The tables of the state whose keys start with a skill's id.
-const BY_SKILL: [Table; 5] = [Table::Memory, Table::MemorySizes, Table::Statistics, Table::Requests, Table::Consents];
+const BY_SKILL: [Table; 6] =
+    [Table::Recordings, Table::Memory, Table::MemorySizes, Table::Statistics, Table::Requests, Table::Consents];
 
 /// What is purged, or would be.
 #[derive(Debug, Clone, Default, Serialize)]

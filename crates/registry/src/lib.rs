@@ -2,31 +2,38 @@
 //!
 //! Each method is one transaction: it happens whole or not at all, and every process sees it next.
 
+mod adding;
 mod authoring;
 mod authority;
 mod config;
 mod consents;
+mod dependencies;
 mod fields;
 mod finding;
 mod garbage;
 mod history;
+mod recordings;
 mod requests;
 mod skill;
+mod sync;
 
 use std::sync::Arc;
 
 use skillbox_model::text::excerpt;
-use skillbox_model::{AgentName, Code, Digest, Error, Limit, LimitOverrides, Result, Services, SkillName, Version};
+use skillbox_model::{AgentName, Code, Digest, Error, Limit, LimitOverrides, Result, Services, Version};
 use skillbox_store::{Snapshot, Store, Table, Transaction};
 
+pub use adding::{Addition, OtherOrigin};
 pub use authoring::Writing;
 pub use authority::Giving;
 pub use config::ConfigChange;
+pub use dependencies::{Dependent, Link};
 pub use fields::FieldChange;
-pub use finding::Selection;
+pub use finding::{Lookup, Selection};
 pub use garbage::Garbage;
 pub use requests::{Asked, Request};
 pub use skill::{Activation, Entry, Revision, Skill};
+pub use sync::{Listed, SyncOptions, Synced};
 
 const SERVICES: &str = "services";
 const LAST_ID: &str = "last_skill_id";
@@ -39,26 +46,7 @@ pub struct Registry {
     agent: Option<AgentName>,
     /// The name under which an admin's changes enter a skill's history.
     admin: Arc<str>,
-}
-
-/// A version to add. Its code must already be among the store's blobs.
-pub struct Addition {
-    pub name: SkillName,
-    pub version: Version,
-    pub origin: String,
-    pub collection: String,
-    pub other_origin: OtherOrigin,
-    /// What an admin has agreed to give it; see [`Registry::permissions_wanted`].
-    pub giving: Giving,
-}
-
-/// What to do when a skill of the same name came from somewhere else.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum OtherOrigin {
-    #[default]
-    Refuse,
-    /// It is the same skill, so the new version gets its config and memory.
-    Update,
+    is_forced: bool,
 }
 
 /// What an operation did.
@@ -76,7 +64,12 @@ pub type LimitChange = (Limit, Option<u64>);
 
 impl Registry {
     pub fn new(store: Arc<Store>, admin: &str) -> Self {
-        Self { store, agent: None, admin: admin.into() }
+        Self { store, agent: None, admin: admin.into(), is_forced: false }
+    }
+
+    /// Removes and disables skills even if others need them.
+    pub fn forced(&self) -> Self {
+        Self { is_forced: true, ..self.clone() }
     }
 
     /// Finds only the skills that this agent may see, and switches or removes only its own.
@@ -88,10 +81,17 @@ impl Registry {
         self.agent.as_ref()
     }
 
-    /// The skill of that name, with the generation at which it was read. If there is none, the
+    /// The skill in `NAME[@VERSION]`, with the generation at which it was read. If there is none, the
     /// `not_found` error suggests an enabled skill.
     pub fn get(&self, name: &str) -> Result<(Entry, u64)> {
-        self.store.read_registry(|snapshot, generation| Ok((entry(snapshot, self.find(snapshot, name)?)?, generation)))
+        self.get_by(&Lookup::Name(name.to_owned()))
+    }
+
+    pub fn get_by(&self, lookup: &Lookup) -> Result<(Entry, u64)> {
+        self.store.read_registry(|snapshot, generation| {
+            let (skill, digest) = self.find_by(snapshot, lookup)?;
+            Ok((entry_at(snapshot, skill, digest)?, generation))
+        })
     }
 
     /// As [`Registry::get`], without the cost of a suggestion.
@@ -134,70 +134,26 @@ impl Registry {
         self.store.read_registry(|snapshot, _| shared_limits(snapshot))
     }
 
-    /// Makes each version the active one of its skill. An existing skill keeps everything else.
-    /// An upgrade that would lack a permission becomes its candidate instead. One that is refused stops no other.
-    pub fn add_all(&self, additions: Vec<Addition>) -> Result<Vec<Result<(Entry, Effect)>>> {
-        self.store.change_registry(|transaction, _| {
-            let add = |addition| match self.add_one(transaction, addition) {
-                Err(error) if error.code == Code::Storage => Err(error),
-                added => Ok(added),
-            };
-            additions.into_iter().map(add).collect()
-        })
-    }
-
-    /// It refuses before it writes.
-    fn add_one(&self, transaction: &mut Transaction, addition: Addition) -> Result<(Entry, Effect)> {
-        let Addition { name, version, origin, collection, other_origin, giving } = addition;
-        name.check_for(version.kind)?;
-        let (digest, existing) = (version.digest(), transaction.get::<Skill>(Table::Skills, &name.key())?);
-        let is_new = existing.is_none();
-        let mut skill = match existing {
-            Some(skill) if skill.origin != origin && other_origin == OtherOrigin::Refuse => {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("a skill named `{}` was already added from {}", skill.name, skill.origin),
-                    "Use `--update` if this is the same skill, or `--as OTHER` to keep both.",
-                ));
-            }
-            Some(skill) => skill,
-            None => Skill::new(next_id(transaction)?, name, origin.clone(), &version),
-        };
-        if is_new || skill.origin != origin {
-            (skill.origin, skill.collection) = (origin, collection.clone());
-        }
-        if is_new {
-            skill.collection_scope = fields::collection_scope(transaction, &skill)?;
-        }
-        skill.record(digest, &version.definition, None);
-        transaction.put(Table::Versions, &digest.hex(), &version)?;
-        skill.offer(digest, &version.definition, &giving, self.author());
-        let (entry, effect) = save_offered(transaction, skill, digest, is_new)?;
-        // A URL also says which branch or tag to follow. That alone is no change to the skill.
-        if entry.skill.collection != collection && !collection.starts_with('/') {
-            return Ok((save(transaction, Skill { collection, ..entry.skill })?.0, effect));
-        }
-        Ok((entry, effect))
-    }
-
     pub fn set_enabled(&self, selection: Selection, enabled: bool) -> Result<Vec<(Entry, Effect)>> {
-        let mut effects = Vec::new();
-        let changed = self.edit_all(selection, |Entry { skill, .. }| {
-            self.check_ownership(skill)?;
-            if self.agent.is_none() {
-                skill.disabled_by_admin = !enabled;
-            } else if enabled && skill.disabled_by_admin {
-                let hint = format!("Ask the user. An admin can turn it on with `skillbox enable {}`.", skill.address());
-                return Err(Error::new(Code::Denied, format!("an admin disabled `{}`", skill.name), hint));
+        self.store.change_registry(|transaction, _| {
+            let skills = self.select(transaction, selection)?;
+            skills.iter().try_for_each(|skill| self.check_ownership(skill))?;
+            if !enabled && skills.iter().any(|skill| skill.enabled) {
+                self.check_unneeded(transaction, &skills, |dependent| dependent.enabled)?;
             }
-            effects.push(if std::mem::replace(&mut skill.enabled, enabled) == enabled {
-                Effect::Unchanged
-            } else {
-                Effect::Changed
-            });
-            Ok(())
-        })?;
-        Ok(changed.into_iter().map(|(entry, _)| entry).zip(effects).collect())
+            let switch = |mut skill: Skill| {
+                if self.agent.is_none() {
+                    skill.disabled_by_admin = !enabled;
+                } else if enabled && skill.disabled_by_admin {
+                    let hint =
+                        format!("Ask the user. An admin can turn it on with `skillbox enable {}`.", skill.address());
+                    return Err(Error::new(Code::Denied, format!("an admin disabled `{}`", skill.name), hint));
+                }
+                let effect = if skill.enabled == enabled { Effect::Unchanged } else { Effect::Changed };
+                Ok((save(transaction, Skill { enabled, ..skill })?.0, effect))
+            };
+            skills.into_iter().map(switch).collect()
+        })
     }
 
     /// Applies all the changes, or fails with `invalid_config` and applies none.
@@ -248,15 +204,10 @@ impl Registry {
     /// Frees the names. Each skill is set aside whole, for [`Registry::undo_remove`].
     pub fn remove(&self, selection: Selection) -> Result<Vec<(Entry, Effect)>> {
         self.store.change_registry(|transaction, generation| {
-            let mut removed = Vec::new();
-            for skill in self.select(transaction, selection)? {
-                self.check_ownership(&skill)?;
-                let key = skill.key();
-                transaction.delete(Table::Skills, &key)?;
-                transaction.put(Table::RemovedSkills, &format!("{key}@{generation:020}"), &skill)?;
-                removed.push((entry(transaction, skill)?, Effect::Changed));
-            }
-            Ok(removed)
+            let skills = self.select(transaction, selection)?;
+            skills.iter().try_for_each(|skill| self.check_ownership(skill))?;
+            self.check_unneeded(transaction, &skills, |_| true)?;
+            skills.into_iter().map(|skill| set_aside(transaction, skill, generation)).collect()
         })
     }
 
@@ -276,23 +227,25 @@ impl Registry {
         })
     }
 
-    fn edit(&self, name: &str, change: impl FnMut(&mut Entry) -> Result<()>) -> Result<(Entry, Effect)> {
-        Ok(self.edit_all(Selection::Named(name), change)?.remove(0))
+    fn edit(&self, name: &str, change: impl FnOnce(&mut Entry) -> Result<()>) -> Result<(Entry, Effect)> {
+        self.store.change_registry(|transaction, _| {
+            let mut entry = entry(transaction, self.find(transaction, name)?)?;
+            change(&mut entry)?;
+            save(transaction, entry.skill)
+        })
     }
 
-    fn edit_all(
+    /// As [`Registry::edit`], for a change to the one version in `NAME[@VERSION]`.
+    fn edit_version(
         &self,
-        selection: Selection,
-        mut change: impl FnMut(&mut Entry) -> Result<()>,
-    ) -> Result<Vec<(Entry, Effect)>> {
+        name: &str,
+        change: impl FnOnce(&Snapshot, &mut Skill, Digest) -> Result<()>,
+    ) -> Result<(Entry, Effect)> {
         self.store.change_registry(|transaction, _| {
-            let skills = self.select(transaction, selection)?;
-            let edit = |skill| {
-                let mut entry = entry(transaction, skill)?;
-                change(&mut entry)?;
-                save(transaction, entry.skill)
-            };
-            skills.into_iter().map(edit).collect()
+            let (mut skill, digest) = self.find_version(transaction, name)?;
+            change(transaction, &mut skill, digest)?;
+            let (entry, effect) = save(transaction, skill)?;
+            Ok((entry_at(transaction, entry.skill, digest)?, effect))
         })
     }
 
@@ -301,6 +254,14 @@ impl Registry {
             .as_ref()
             .map_or_else(|| format!("admin {}", self.admin).trim_end().to_owned(), |agent| format!("agent {agent}"))
     }
+}
+
+fn set_aside(transaction: &mut Transaction, skill: Skill, generation: u64) -> Result<(Entry, Effect)> {
+    let key = skill.key();
+    transaction.delete(Table::Skills, &key)?;
+    transaction.delete(Table::Dependents, &key)?;
+    transaction.put(Table::RemovedSkills, &format!("{key}@{generation:020}"), &skill)?;
+    Ok((entry(transaction, skill)?, Effect::Changed))
 }
 
 /// With its key among the removed skills.
@@ -322,15 +283,24 @@ fn version(snapshot: &Snapshot, digest: Digest) -> Result<Version> {
 }
 
 fn entry(snapshot: &Snapshot, skill: Skill) -> Result<Entry> {
+    let active = skill.active;
+    entry_at(snapshot, skill, active)
+}
+
+fn entry_at(snapshot: &Snapshot, mut skill: Skill, digest: Digest) -> Result<Entry> {
+    let in_service = std::mem::replace(&mut skill.active, digest);
+    let beyond = dependencies::beyond(snapshot, &skill, digest)?;
     let version = version(snapshot, skill.active).map_err(|error| error.about(skill.address()))?;
     let allowance = skill.written_by.as_ref().map(|agent| authority::allowance(snapshot, agent)).transpose()?;
-    Ok(Entry { skill, version, shared_limits: shared_limits(snapshot)?, allowance: allowance.unwrap_or_default() })
+    let (shared_limits, allowance) = (shared_limits(snapshot)?, allowance.unwrap_or_default());
+    Ok(Entry { skill, in_service, version, shared_limits, allowance, beyond })
 }
 
 fn save(transaction: &mut Transaction, skill: Skill) -> Result<(Entry, Effect)> {
     let (key, json) = (skill.key(), serde_json::to_string(&skill).map_err(Error::internal)?);
     let is_same = transaction.get_text(Table::Skills, &key)?.is_some_and(|stored| stored == json);
     transaction.set_text(Table::Skills, &key, Some(&json))?;
+    transaction.set_text(Table::Dependents, &key, skill.locks(skill.active).first().map(|_| ""))?;
     Ok((entry(transaction, skill)?, if is_same { Effect::Unchanged } else { Effect::Changed }))
 }
 

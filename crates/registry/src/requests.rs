@@ -75,7 +75,7 @@ impl Request {
 
     fn is_open_in(&self, entry: &Entry) -> bool {
         let held = entry.permissions(self.digest, self.agent.as_ref());
-        self.digest == entry.skill.active && !self.permissions.iter().all(|asked| held.covers(asked))
+        entry.skill.is_current(self.digest, self.time) && !self.permissions.iter().all(|asked| held.covers(asked))
     }
 }
 
@@ -83,7 +83,8 @@ impl Registry {
     /// Files a request, unless the same one is already waiting or has been denied.
     pub fn file(&self, entry: &Entry, request: Request) -> Result<()> {
         let key = key(&entry.skill, &request.id);
-        if self.store.state.read(|snapshot| snapshot.get_text(Table::Requests, &key))?.is_some() {
+        let same = self.store.state.read(|snapshot| snapshot.get::<Filed>(Table::Requests, &key))?;
+        if same.is_some_and(|Filed { request, .. }| entry.skill.is_current(request.digest, request.time)) {
             return Ok(());
         }
         self.store.state.write(|transaction| {
@@ -152,9 +153,17 @@ impl Registry {
             match upgrade(transaction, &entry.skill)? {
                 Some((current, version)) if current.id == request.id => {
                     let writer = current.agent.map(|agent| format!("agent {agent}, approved by ")).unwrap_or_default();
-                    entry.skill.offer(request.digest, &version.definition, &giving, writer + &self.author());
+                    entry.skill.offer(
+                        transaction,
+                        request.digest,
+                        &version.definition,
+                        &giving,
+                        writer + &self.author(),
+                    )?;
                 }
-                _ if request.asked == Asked::Grant && request.digest == entry.skill.active => entry.grant(&giving),
+                _ if request.asked == Asked::Grant && entry.skill.is_current(request.digest, request.time) => {
+                    entry.skill.give(transaction, request.digest, &giving)?;
+                }
                 _ => return Err(not_waiting(id)),
             }
             save(transaction, entry.skill)

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillbox_model::{AgentName, Definition, Digest, Holding, LimitOverrides, Limits, SkillName, Version};
+use skillbox_model::{
+    AgentName, Beyond, Definition, Digest, Holding, LimitOverrides, Limits, Locked, SkillName, Version,
+};
 
 use crate::config::Setting;
 use crate::fields::Fields;
@@ -44,6 +46,8 @@ pub struct Skill {
     pub(crate) collection_scope: BTreeSet<AgentName>,
     pub(crate) fields: Fields,
     pub limits: LimitOverrides,
+    /// How many of its latest runs are kept for replay. With 0, runs are not recorded.
+    pub recorded_runs: u32,
     pub(crate) config: BTreeMap<String, Setting>,
 }
 
@@ -58,6 +62,14 @@ pub struct Revision {
     pub author: Option<AgentName>,
     /// What this exact version has been granted.
     pub grant: Holding,
+    /// As [`Version::files_digest`]. Versions that differ only in their locks share it.
+    pub files: Digest,
+    /// The version's own, so that the graph can be walked without reading versions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<Locked>,
+    /// As it came. Whether it is by a trusted key is for its reader to find out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -92,6 +104,7 @@ impl Skill {
             written_by: None,
             owner: None,
             limits: LimitOverrides::new(),
+            recorded_runs: 0,
             config: BTreeMap::new(),
         }
     }
@@ -116,18 +129,28 @@ impl Skill {
         author == Some(agent) && self.written_by.as_ref() == Some(agent)
     }
 
-    /// Puts a version into the history, unless it is there.
-    pub(crate) fn record(&mut self, digest: Digest, definition: &Definition, author: Option<&AgentName>) {
-        if self.revision(digest).is_none() {
-            let version = definition.version.clone().unwrap_or_else(|| (self.revisions.len() + 1).to_string());
-            self.revisions.push(Revision {
-                version,
+    /// Puts a version among the revisions, unless it is there, and returns its digest. A signature replaces any before it.
+    pub(crate) fn record(
+        &mut self,
+        version: &Version,
+        author: Option<&AgentName>,
+        signature: Option<String>,
+    ) -> Digest {
+        let digest = version.digest();
+        match self.revisions.iter_mut().find(|revision| revision.digest == digest) {
+            Some(known) => known.signature = signature.or(known.signature.take()),
+            None => self.revisions.push(Revision {
+                version: version.definition.version.clone().unwrap_or_else(|| (self.revisions.len() + 1).to_string()),
                 digest,
                 added_at: Timestamp::now(),
                 author: author.cloned(),
                 grant: Holding::default(),
-            });
+                files: version.files_digest(),
+                locks: version.locks.clone(),
+                signature,
+            }),
         }
+        digest
     }
 
     /// Makes a recorded version the active one, in place of any candidate.
@@ -150,6 +173,27 @@ impl Skill {
         self.revisions.iter().find(|revision| revision.digest == digest)
     }
 
+    pub(crate) fn active_revision(&self) -> &Revision {
+        self.revision(self.active).expect("a version is recorded before it is made active")
+    }
+
+    /// Only such a version may run: any other is a candidate, or was one.
+    pub fn has_been_at(&self, digest: Digest) -> bool {
+        self.history.iter().any(|activation| activation.digest == digest)
+    }
+
+    /// Whether something that was asked for this version at that time still matters. An earlier version can be
+    /// in use too, as a dependency, but what it asked before it was replaced has lapsed.
+    pub(crate) fn is_current(&self, digest: Digest, asked_at: Timestamp) -> bool {
+        self.history
+            .last()
+            .is_some_and(|last| last.digest == digest || (last.time < asked_at && self.has_been_at(digest)))
+    }
+
+    pub(crate) fn locks(&self, digest: Digest) -> &[Locked] {
+        self.revision(digest).map_or(&[], |revision| &revision.locks)
+    }
+
     pub(crate) fn grant_mut(&mut self, digest: Digest) -> &mut Holding {
         let revision = self.revisions.iter_mut().find(|revision| revision.digest == digest);
         &mut revision.expect("only recorded versions are granted anything").grant
@@ -159,23 +203,25 @@ impl Skill {
 /// A skill with all that is needed to run it, as of one moment.
 #[derive(Clone)]
 pub struct Entry {
+    /// If a version was asked for, its `active` is that one.
     pub skill: Skill,
-    /// The active version.
+    /// The version that is active in the registry.
+    pub in_service: Digest,
     pub version: Version,
     pub shared_limits: LimitOverrides,
     /// That of the agent that wrote the skill.
     pub allowance: Holding,
+    pub(crate) beyond: Beyond,
 }
 
 impl Entry {
     /// A skill that is in no registry, for trying a file out. Its id is 0, which no other has.
     pub fn unregistered(version: Version, origin: String, shared_limits: LimitOverrides) -> Self {
-        let digest = version.digest();
         let mut skill = Skill::new(0, version.definition.name.clone(), origin, &version);
         skill.enabled = true;
-        skill.record(digest, &version.definition, None);
+        let in_service = skill.record(&version, None, None);
         skill.scope.clone_from(&version.definition.agents);
-        Self { skill, version, shared_limits, allowance: Holding::default() }
+        Self { skill, in_service, version, shared_limits, allowance: Holding::default(), beyond: Beyond::new() }
     }
 
     pub fn registered_id(&self) -> Option<u64> {
@@ -183,7 +229,14 @@ impl Entry {
     }
 
     pub fn revision(&self) -> &Revision {
-        self.skill.revision(self.skill.active).expect("a version is recorded before it is made active")
+        self.skill.active_revision()
+    }
+
+    /// What names this version in a command.
+    pub fn address(&self) -> String {
+        let Skill { active, .. } = self.skill;
+        let version = (active != self.in_service).then(|| format!("@{}", self.skill.spelling_of(active)));
+        self.skill.address() + &version.unwrap_or_default()
     }
 
     /// The skill's own limits, over those for all skills, over the defaults.

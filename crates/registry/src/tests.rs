@@ -28,6 +28,8 @@ fn addition(name: &str, code: &str, config_schema: &Value) -> Addition {
         collection: "here".to_owned(),
         other_origin: OtherOrigin::Refuse,
         giving: Giving::default(),
+        signature: None,
+        is_held_back: false,
     }
 }
 

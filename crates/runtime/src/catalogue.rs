@@ -5,13 +5,14 @@
 //! costs the same however many skills there are.
 
 use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use skillbox_capabilities::blocking;
 use skillbox_model::{AgentName, AuditRecord, Config, Digest, Event, Limits, Result, Schema, SkillName, name_key};
-use skillbox_registry::Entry;
+use skillbox_registry::{Entry, Lookup};
 use skillbox_sandbox::Program;
 use tokio::sync::OnceCell;
 
@@ -32,6 +33,8 @@ pub(crate) struct ReadySkill {
     pub(crate) generation: Option<u64>,
     pub(crate) limits: Limits,
     pub(crate) config: Result<Arc<Config>>,
+    /// An error if signatures are required, and it lacks one.
+    pub(crate) admitted: Result<()>,
     pub(crate) code: Arc<ReadyCode>,
 }
 
@@ -53,10 +56,16 @@ impl ReadySkill {
             address: entry.skill.address(),
             limits: entry.limits(),
             config: entry.checked_config().map(Arc::new),
+            admitted: Ok(()),
             code,
             entry,
             generation,
         }
+    }
+
+    /// What finds this version of this skill again.
+    pub(crate) fn lookup(&self) -> Lookup {
+        Lookup::Locked { owner: self.entry.skill.owner.clone(), name: self.name.clone(), digest: self.code.version }
     }
 
     /// A record that says which run of which skill it is of.
@@ -108,42 +117,53 @@ struct Slot {
 #[derive(Default)]
 pub(crate) struct Catalogue(Mutex<HashMap<Key, Slot>>);
 
-type Key = (AgentName, String);
+type Key = (AgentName, Discriminant<Lookup>, String);
+
+fn key_of(agent: &AgentName, lookup: &Lookup) -> Key {
+    let text = match lookup {
+        Lookup::Name(name) | Lookup::AnyVersion(name) => name_key(name),
+        Lookup::Locked { owner, name, digest } => {
+            format!("{} {name} {digest}", owner.as_ref().map_or("", AgentName::as_str))
+        }
+    };
+    (agent.clone(), discriminant(lookup), text)
+}
 
 impl Catalogue {
     /// The skill as the registry has it now for this agent, or `not_found`.
     pub(crate) async fn resolve(
         core: &Arc<Core>,
         agent: &AgentName,
-        name: &str,
+        lookup: &Lookup,
         now: Instant,
     ) -> Result<Arc<ReadySkill>> {
-        let (key, generation) = ((agent.clone(), name_key(name)), core.store.generation_hint());
+        let (key, generation) = (key_of(agent, lookup), core.store.generation_hint());
         if let Some(slot) = core.catalogue.0.lock().get_mut(&key)
             && slot.skill.generation == generation
         {
             slot.last_used = now;
             return Ok(slot.skill.clone());
         }
-        let (core, name) = (core.clone(), name.to_owned());
-        blocking(move || Self::refresh(&core, &key.0, &name, None)).await
+        let (core, lookup) = (core.clone(), lookup.clone());
+        blocking(move || Self::refresh(&core, &key.0, &lookup, None)).await
     }
 
     /// Reads a skill again. `fresh` is code that has just been made ready, and may be its active version's.
     pub(crate) fn refresh(
         core: &Core,
         agent: &AgentName,
-        name: &str,
+        lookup: &Lookup,
         fresh: Option<&Arc<ReadyCode>>,
     ) -> Result<Arc<ReadySkill>> {
-        let (entry, generation) = core.registry.for_agent(agent).get(name)?;
-        let (key, active) = ((agent.clone(), name_key(name)), entry.skill.active);
+        let (entry, generation) = core.registry.for_agent(agent).get_by(lookup)?;
+        let (key, active) = (key_of(agent, lookup), entry.skill.active);
         let known_code = |slots: &HashMap<Key, Slot>| {
             slots.values().map(|slot| &slot.skill.code).chain(fresh).find(|code| code.version == active).cloned()
         };
         let known = known_code(&core.catalogue.0.lock());
         let ready = known.map_or_else(|| ReadyCode::new(&entry, None), Ok)?;
-        let mut skill = ReadySkill::new(entry, Some(generation), ready);
+        let admitted = core.admit(&entry);
+        let mut skill = ReadySkill { admitted, ..ReadySkill::new(entry, Some(generation), ready) };
 
         let mut slots = core.catalogue.0.lock();
         // Calls that arrive together must share one program, or each would compile it.

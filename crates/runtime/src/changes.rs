@@ -1,5 +1,6 @@
 //! What admins and agents both do to skills, each through its own view of the registry, and how changes are audited.
 
+use skillbox_bundle::signature::ENDING;
 use skillbox_model::{AgentName, AuditRecord, Event, Kind, PostedFile, Resource, Result, SKILL_MD, SkillName, Version};
 use skillbox_registry::{Effect, Entry, Registry, Selection};
 
@@ -26,8 +27,14 @@ impl Core {
         )
     }
 
-    /// A file that adds back to the same version, if `resources` are all of its own.
-    pub(crate) fn export(&self, name: &SkillName, version: &Version, resources: &[Resource]) -> Result<PostedFile> {
+    /// A file that adds back to the same version, if `resources` are all of its own. An archive holds the signature.
+    pub(crate) fn export(
+        &self,
+        name: &SkillName,
+        version: &Version,
+        resources: &[Resource],
+        signature: Option<&str>,
+    ) -> Result<PostedFile> {
         let code = self.store.blobs.get(&version.code)?;
         let (ending, data) = match version.kind {
             Kind::Component => ("wasm", code),
@@ -41,7 +48,11 @@ impl Core {
                 });
                 let inside = |path: &str| format!("{}/{path}", folder.unwrap_or(definition.name.as_str()));
                 let others = resources.iter().map(|file| Ok((inside(&file.path), self.store.blobs.get(&file.digest)?)));
-                ("zip", skillbox_bundle::pack([Ok((inside(SKILL_MD), code))].into_iter().chain(others))?)
+                let signature = signature.map(|text| Ok((inside(&format!("{SKILL_MD}.{ENDING}")), text.into())));
+                (
+                    "zip",
+                    skillbox_bundle::pack([Ok((inside(SKILL_MD), code))].into_iter().chain(signature).chain(others))?,
+                )
             }
         };
         Ok(PostedFile { filename: format!("{name}.{ending}"), caption: String::new(), data })

@@ -1,6 +1,7 @@
 //! The one door between a guest and its host: permission, quota, audit, and then the capability.
 
 mod authority;
+mod dependencies;
 mod ledger;
 mod memory;
 mod outside;
@@ -20,6 +21,7 @@ pub(crate) use ledger::Ledger;
 pub(crate) use memory::RunMemory;
 
 use crate::run::Run;
+use crate::tree::Tree;
 
 /// The host of one attempt at a run.
 pub(crate) struct Gate {
@@ -37,8 +39,13 @@ struct Passage<'a> {
 }
 
 impl Gate {
-    pub(crate) fn new(run: Arc<Run>, memory: RunMemory) -> Self {
-        Self { run, ledger: Mutex::default(), memory: memory.into(), permissions: Mutex::default() }
+    pub(crate) fn new(run: Arc<Run>, memory: RunMemory, tree: Option<Arc<Tree>>) -> Self {
+        Self {
+            run,
+            ledger: Ledger { tree, ..Ledger::default() }.into(),
+            memory: memory.into(),
+            permissions: Mutex::default(),
+        }
     }
 
     pub(crate) fn close(self) -> (Ledger, RunMemory) {
@@ -84,8 +91,14 @@ impl Gate {
             return Err(Box::pin(self.refuse(name, needed)).await);
         }
         self.ledger.lock().reserve(name, quota, &self.run.limits)?;
-        let fault = match passage.perform(call).await {
-            Ok(reply) => return Ok(reply),
+        let performed = match call {
+            Call::InvokeSkill { name, input } => {
+                Box::pin(passage.invoke_skill(name, input)).await.map(|output| output.map(Reply::Text))
+            }
+            other => passage.perform(other).await.map(Ok),
+        };
+        let fault = match performed {
+            Ok(answer) => return answer,
             Err(fault) => fault,
         };
         // A call that was turned away before it did anything is free, as one without its permission is.
@@ -127,7 +140,10 @@ impl Host for Gate {
     fn call(&self, call: Call) -> Pin<Box<dyn Future<Output = Result<Reply>> + Send + '_>> {
         match self.pass_at_once(call) {
             Ok(answer) => Box::pin(std::future::ready(answer)),
-            Err(call) => Box::pin(self.pass(call)),
+            Err(call) => match &self.run.recorder {
+                Some(recorder) => Box::pin(recorder.note(call, |call| self.pass(call))),
+                None => Box::pin(self.pass(call)),
+            },
         }
     }
 

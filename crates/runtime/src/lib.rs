@@ -25,12 +25,16 @@ mod loading;
 mod options;
 mod pipeline;
 mod python;
+mod recording;
+mod replay;
 mod report;
 mod run;
 mod running;
 mod scripts;
 mod session;
 mod settings;
+mod signatures;
+mod tree;
 mod turns;
 mod workers;
 mod world;
@@ -43,8 +47,8 @@ use skillbox_sandbox::Sandbox;
 use skillbox_store::Store;
 
 pub use admin::{
-    AddOptions, Admin, AuditFilter, ChannelReport, HistoryEntry, MemoryOf, Outdated, Review, ServiceKind,
-    ServiceReport, Trial,
+    AddOptions, Admin, AuditFilter, ChannelReport, Exported, HistoryEntry, Locking, MemoryOf, Node, Outdated, Replayed,
+    Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
 };
 pub use input::parse_input;
 pub use instructions::Manifest;
@@ -56,12 +60,13 @@ pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
 pub use scripts::{Script, ScriptEnding};
 pub use session::{Draft, OriginAnswer, OriginQuestion, PROMPT_CHARS, Session, Slash, Written};
 pub use settings::Settings;
-pub use skillbox_bundle::{Location, Source};
+pub use skillbox_bundle::signature::{NewKey, SigningKey, path_beside as signature_beside};
+pub use skillbox_bundle::{Artifact, Location, Source};
 pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
 pub use skillbox_registry::{
-    Asked, ConfigChange, Effect, FieldChange, Garbage, Giving, LimitChange, OtherOrigin, Request as PermissionRequest,
-    Selection, Writing,
+    Asked, ConfigChange, Dependent, Effect, FieldChange, Garbage, Giving, LimitChange, OtherOrigin,
+    Request as PermissionRequest, Selection, SyncOptions, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
 pub use tokio_util::sync::CancellationToken;

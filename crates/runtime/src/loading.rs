@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use skillbox_bundle::Bundle;
 use skillbox_capabilities::blocking;
-use skillbox_model::{Code, Definition, Digest, Error, Kind, LimitOverrides, Limits, Result, SkillName, Version};
+use skillbox_model::{
+    Code, Definition, Digest, Error, Kind, Limit, LimitOverrides, Limits, Requirement, Result, SkillName, Version,
+    Wheel,
+};
 use skillbox_registry::{Entry, Registry};
 use skillbox_sandbox::Program;
 use skillbox_store::Lock;
@@ -19,9 +22,28 @@ pub struct Checked {
     pub(crate) bundle: Bundle,
     /// What was left out or ignored, and what in it cannot work.
     pub warnings: Vec<String>,
+    /// The trusted key that signed it.
+    pub signed_by: Option<String>,
+}
+
+/// Which files a Python skill's requirements get.
+#[derive(Clone, Copy)]
+pub(crate) enum Packages<'a> {
+    /// Those that the skill of this name, or else of the name that it states, has for the same requirements.
+    AsBefore(Option<&'a SkillName>),
+    Latest,
+    Exactly(&'a [Wheel]),
 }
 
 impl Checked {
+    pub fn name(&self) -> &SkillName {
+        &self.entry.skill.name
+    }
+
+    pub fn requires_skills(&self) -> &[Requirement] {
+        &self.entry.version.definition.requires_skills
+    }
+
     pub fn status(&self) -> SkillStatus {
         SkillStatus::without_statistics(&self.entry, None)
     }
@@ -34,41 +56,39 @@ pub struct Validated {
 }
 
 impl Core {
-    /// `registry` is that of whoever offers the file, and `name` the skill that it is meant for, if that is known.
+    /// `registry` is that of whoever offers the file.
     pub(crate) async fn load(
         self: &Arc<Self>,
         mut bundle: Bundle,
         registry: &Registry,
-        name: Option<&SkillName>,
+        packages: Packages<'_>,
     ) -> Result<Checked> {
         let shared_limits = self.shared_limits().await?;
         let limits = Limits::shared(&shared_limits);
         let with_program = |(version, program, warnings)| (version, Some(program), warnings);
         let (version, program, warnings) = match bundle.kind {
             Kind::Component => with_program(self.load_component(&bundle.code, &limits).await?),
-            Kind::Python => with_program(self.load_python(&bundle.code, registry, name, &limits).await?),
+            Kind::Python => with_program(self.load_python(&bundle.code, registry, packages, &limits).await?),
             Kind::Instructions => {
                 let version = instructions::load(&mut bundle)?;
                 (version, None, bundle.left_out.iter().map(|what| format!("left out {what}")).collect())
             }
         };
-        Ok(Checked {
-            entry: Entry::unregistered(version, bundle.origin.clone(), shared_limits),
-            bundle,
-            program,
-            warnings,
-        })
+        let entry = unregistered(version, bundle.origin.clone(), shared_limits)?;
+        Ok(Checked { entry, bundle, program, warnings, signed_by: None })
     }
 
-    pub(crate) async fn validate(self: &Arc<Self>, bundle: Bundle) -> Result<Validated> {
-        if bundle.kind != Kind::Python {
-            let checked = self.load(bundle, &self.registry, None).await?;
-            return Ok(Validated { status: checked.status(), warnings: checked.warnings });
-        }
-        let shared_limits = self.shared_limits().await?;
-        let (version, warnings) = self.validate_python(&bundle.code, &Limits::shared(&shared_limits)).await?;
-        let entry = Entry::unregistered(version, bundle.origin, shared_limits);
-        Ok(Validated { status: SkillStatus::without_statistics(&entry, None), warnings })
+    pub(crate) async fn validate(self: &Arc<Self>, mut bundle: Bundle) -> Result<Validated> {
+        let signed_by = self.signer_of(&mut bundle)?;
+        let (entry, warnings) = if bundle.kind == Kind::Python {
+            let shared_limits = self.shared_limits().await?;
+            let (version, warnings) = self.validate_python(&bundle.code, &Limits::shared(&shared_limits)).await?;
+            (unregistered(version, bundle.origin, shared_limits)?, warnings)
+        } else {
+            let checked = self.load(bundle, &self.registry, Packages::Latest).await?;
+            (checked.entry, checked.warnings)
+        };
+        Ok(Validated { status: SkillStatus { signed_by, ..SkillStatus::without_statistics(&entry, None) }, warnings })
     }
 
     /// Puts their files and wheels into the home, so that versions may refer to them for as long as the lock is held.
@@ -124,4 +144,12 @@ impl Core {
         let registry = self.registry.clone();
         blocking(move || registry.shared_limits()).await
     }
+}
+
+fn unregistered(version: Version, origin: String, shared_limits: LimitOverrides) -> Result<Entry> {
+    let (limits, count) = (Limits::shared(&shared_limits), version.definition.requires_skills.len());
+    if count > limits.size(Limit::Dependencies) {
+        return Err(limits.exceeded(Limit::Dependencies, format!("it requires {count} skills, more than")));
+    }
+    Ok(Entry::unregistered(version, origin, shared_limits))
 }

@@ -1,5 +1,6 @@
 //! The one way that a skill is invoked: resolve, authorise, validate, consent, run, record.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,12 +8,15 @@ use serde_json::Value;
 use skillbox_capabilities::blocking;
 use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, AuditRecord, Code, Denial, Error, Event, Invocable, Kind, Limit, Outcome, Result};
+use skillbox_registry::Lookup;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalogue::{Catalogue, ReadySkill};
 use crate::gate::for_the_record;
+use crate::recording::Recorder;
 use crate::run::Run;
 use crate::running::next_run_id;
+use crate::tree::Branch;
 use crate::{Core, Script, input, instructions, scripts};
 
 /// What a caller asks of a skill.
@@ -56,9 +60,11 @@ impl Request {
 }
 
 pub(crate) enum Target {
-    Named(String),
+    Skill(Lookup),
     /// One of that skill's scripts.
-    Script(String, Arc<Script>),
+    Script(Lookup, Arc<Script>),
+    /// A skill that another calls.
+    Dependency(Lookup, Arc<Branch>),
     /// A file that an admin is trying out.
     Unregistered(Arc<ReadySkill>),
 }
@@ -72,6 +78,16 @@ pub(crate) async fn invoke(core: &Arc<Core>, agent: AgentName, target: Target, m
     outcome.unwrap_or_else(Outcome::from)
 }
 
+/// As [`invoke`], for a run that is itself inside it.
+pub(crate) fn invoke_boxed(
+    core: Arc<Core>,
+    agent: AgentName,
+    target: Target,
+    request: Request,
+) -> Pin<Box<dyn Future<Output = Outcome> + Send>> {
+    Box::pin(async move { invoke(&core, agent, target, request).await })
+}
+
 async fn pipeline(
     core: Arc<Core>,
     agent: AgentName,
@@ -81,6 +97,7 @@ async fn pipeline(
 ) -> Result<Outcome> {
     let (began, id) = (Instant::now(), next_run_id());
     let script = if let Target::Script(_, script) = &target { Some(script.clone()) } else { None };
+    let branch = if let Target::Dependency(_, branch) = &target { Some(branch.clone()) } else { None };
     let (skill, mut record) = resolve(&core, target, began, id, &agent).await;
 
     let steps = async {
@@ -90,19 +107,20 @@ async fn pipeline(
         let limits = request.timeout.map_or(skill.limits, |timeout| {
             skill.limits.with(Limit::Timeout, u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX))
         });
-        let config = skill.config.clone()?;
-        let (channel, began) = (request.channel, record.time);
-        let run = Run {
+        let mut run = Run {
             core: core.clone(),
             id,
-            began,
+            began: record.time,
             skill: skill.clone(),
             agent,
-            config,
-            limits,
-            channel,
+            by: request.by,
+            config: skill.config.clone()?,
+            limits: if branch.is_some() { Branch::limits(limits) } else { limits },
+            channel: request.channel,
             cancel,
             script: None,
+            branch: branch.clone(),
+            recorder: None,
         };
         // The rarer steps are boxed, so that a component's call does not carry room for them.
         if let Some(script) = script {
@@ -120,7 +138,11 @@ async fn pipeline(
             program = skill.program(&core) => program?,
             () = run.cancel.cancelled() => return Err(Error::cancelled()),
         };
-        Arc::new(run).execute(program, &input).await
+        if skill.entry.skill.recorded_runs == 0 {
+            return Arc::new(run).execute(program, &input).await;
+        }
+        run.recorder = Some(Box::pin(Recorder::new(&run, &request.input)).await?);
+        Box::pin(Arc::new(run).execute_and_record(program, &input)).await
     };
     let mut outcome = steps.await.unwrap_or_else(Outcome::from);
     outcome.usage.wall_time_ms = (began.elapsed().as_secs_f64() * 1e6).round() / 1e3;
@@ -140,20 +162,21 @@ async fn resolve(
     id: u64,
     agent: &AgentName,
 ) -> (Result<Arc<ReadySkill>>, AuditRecord) {
-    let (name, detail) = match target {
-        Target::Named(name) => (name, None),
-        Target::Script(name, script) => (name, Some(format!("script {}", excerpt(&script.path, 200)))),
+    let (lookup, detail) = match target {
+        Target::Skill(lookup) => (lookup, None),
+        Target::Dependency(lookup, branch) => (lookup, Some(branch.called_by.clone())),
+        Target::Script(lookup, script) => (lookup, Some(format!("script {}", excerpt(&script.path, 200)))),
         Target::Unregistered(skill) => {
             let record =
                 AuditRecord { detail: Some("run from a file".to_owned()), ..skill.record(Event::Run, id, agent) };
             return (Ok(skill), record);
         }
     };
-    let skill = match Catalogue::resolve(core, agent, &name, now).await {
+    let skill = match Catalogue::resolve(core, agent, &lookup, now).await {
         Ok(skill) => skill,
         Err(error) => {
-            let (skill, agent) = (Some(excerpt(&name, 70).into_owned()), Some(agent.clone()));
-            return (Err(error), AuditRecord { skill, agent, ..AuditRecord::now(Event::Run) });
+            let (skill, agent) = (Some(excerpt(lookup.name(), 70).into_owned()), Some(agent.clone()));
+            return (Err(error), AuditRecord { skill, agent, detail, ..AuditRecord::now(Event::Run) });
         }
     };
     let record = AuditRecord { detail, ..skill.record(Event::Run, id, agent) };
@@ -200,7 +223,7 @@ pub(crate) fn authorise(skill: &ReadySkill, by: Invoker) -> Result<()> {
     let name = &skill.name;
     if skill.entry.skill.enabled {
         let (who, hint) = match by {
-            _ if by.may_invoke(skill.entry.version.definition.invocable) => return Ok(()),
+            _ if by.may_invoke(skill.entry.version.definition.invocable) => return skill.admitted.clone(),
             Invoker::Model => ("a model", format!("The user can, with /{name}.")),
             _ => ("a slash command", "Ask for what you want, and the model can choose it.".to_owned()),
         };

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use skillbox_model::{
-    AgentName, Digest, Error, Invocable, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Resource,
-    Result, Statistics, Wheel,
+    AgentName, Digest, Error, Invocable, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Requirement,
+    Resource, Result, Statistics, Wheel,
 };
-use skillbox_registry::{Effect, Entry, Registry, Revision};
+use skillbox_registry::{Dependent, Effect, Entry, Registry, Revision};
 
 use crate::Core;
 
@@ -80,6 +80,15 @@ pub struct SkillStatus {
     /// The packages that it lists, and the files that they were locked to.
     pub dependencies: Vec<String>,
     pub wheels: Vec<Wheel>,
+    pub requires_skills: Vec<Requirement>,
+    /// The skills that call it. Only admins get these.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub needed_by: BTreeSet<Dependent>,
+    /// The trusted key that signed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signed_by: Option<String>,
+    /// How many of its latest runs are kept for replay.
+    pub recorded_runs: u32,
     /// An instruction skill's whole header, and its other files. Only admins get these.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub header: Map<String, Value>,
@@ -97,6 +106,11 @@ pub struct SkillStatus {
     pub missing_permissions: BTreeSet<Permission>,
     /// A newer version that waits for an admin.
     pub candidate: Option<Digest>,
+    /// The rest is of this version, unless another was asked for.
+    pub active: Digest,
+    /// What names the version that is described, in a command.
+    #[serde(skip)]
+    pub address: String,
     pub statistics: Statistics,
 }
 
@@ -111,6 +125,8 @@ impl SkillStatus {
         let (entry, _) = registry.get(name)?;
         Ok(Self {
             statistics: core.store.statistics(entry.skill.id)?,
+            needed_by: if registry.agent().is_none() { registry.dependents(&entry.skill)? } else { BTreeSet::new() },
+            signed_by: core.stored_signer(&entry).ok().flatten().map(String::from),
             ..Self::without_statistics(&entry, registry.agent())
         })
     }
@@ -120,8 +136,6 @@ impl SkillStatus {
         let limits = LimitReport::all(&entry.shared_limits, &entry.skill.limits);
         let changed = limits.into_iter().filter(|report| report.source != LimitSource::Default);
         let caller = agent.or(entry.skill.owner.as_ref());
-        let allowance =
-            caller.filter(|agent| entry.skill.is_work_of(entry.skill.active, agent)).map(|_| &entry.allowance);
         Self {
             summary: SkillSummary::of(entry, agent),
             author: definition.author.clone(),
@@ -131,6 +145,10 @@ impl SkillStatus {
             versions: entry.skill.revisions.clone(),
             dependencies: definition.dependencies.clone(),
             wheels: entry.version.wheels.clone(),
+            requires_skills: definition.requires_skills.clone(),
+            needed_by: BTreeSet::new(),
+            signed_by: None,
+            recorded_runs: entry.skill.recorded_runs,
             header: agent.map_or_else(|| definition.header.clone(), |_| Map::new()),
             resources: agent.map_or_else(|| entry.version.resources.clone(), |_| Vec::new()),
             config_schema: definition.config_schema.clone(),
@@ -139,9 +157,11 @@ impl SkillStatus {
             limits: changed
                 .map(|report| (report.limit.to_string(), report.limit.format(report.value).into()))
                 .collect(),
-            permissions: Permissions::of([&entry.revision().grant].into_iter().chain(allowance)),
+            permissions: entry.given(entry.skill.active, caller),
             missing_permissions: entry.missing_permissions(),
             candidate: entry.skill.candidate,
+            active: entry.in_service,
+            address: entry.address(),
             statistics: Statistics::default(),
         }
     }

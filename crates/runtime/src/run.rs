@@ -14,11 +14,13 @@ use skillbox_model::{
 use skillbox_sandbox::{Failure, Finished, Job, Program};
 use tokio_util::sync::CancellationToken;
 
-use crate::Core;
 use crate::catalogue::ReadySkill;
 use crate::gate::{Gate, Ledger, RunMemory};
+use crate::recording::Recorder;
 use crate::scripts::ScriptRun;
+use crate::tree::{Branch, Tree};
 use crate::turns::Turn;
+use crate::{Core, Invoker};
 
 const MAX_ERROR_CHARS: usize = 4000;
 /// Of each message that a skill posts, history keeps this much.
@@ -33,15 +35,25 @@ pub(crate) struct Run {
     pub(crate) began: Timestamp,
     pub(crate) skill: Arc<ReadySkill>,
     pub(crate) agent: AgentName,
+    pub(crate) by: Invoker,
     pub(crate) config: Arc<Config>,
     pub(crate) limits: Limits,
     /// Where its replies go, if not to the caller.
     pub(crate) channel: Option<String>,
     pub(crate) cancel: CancellationToken,
     pub(crate) script: Option<Box<ScriptRun>>,
+    /// There is one if another skill called it.
+    pub(crate) branch: Option<Arc<Branch>>,
+    pub(crate) recorder: Option<Box<Recorder>>,
 }
 
 impl Run {
+    /// Its level in its call tree, if it can call others.
+    pub(crate) fn calling_level(&self) -> Option<usize> {
+        let can_call = !self.skill.entry.version.locks.is_empty() && self.script.is_none();
+        can_call.then(|| self.branch.as_ref().map_or(0, |branch| branch.level))
+    }
+
     pub(crate) async fn execute(self: &Arc<Self>, program: &Program, input: &str) -> Result<Outcome> {
         let _listed = self.core.running.enter(self);
         let deadline = Instant::now() + self.limits.time(Limit::Timeout);
@@ -91,7 +103,10 @@ impl Run {
             }
         }
         drop(turn);
-        self.clone().add_to_history(CALLER.to_owned(), outcome.messages.clone()).await?;
+        // A dependency's messages go out with its root's.
+        if self.branch.is_none() {
+            self.clone().add_to_history(CALLER.to_owned(), outcome.messages.clone()).await?;
+        }
         Ok(outcome)
     }
 
@@ -104,12 +119,27 @@ impl Run {
         turn: Option<Turn>,
     ) -> Result<(Outcome, RunMemory)> {
         let draft = Memory::new(self.skill.id.map(|_| self.core.store.clone()), self.memory_owner());
-        let gate = Arc::new(Gate::new(self.clone(), RunMemory { draft, turn, is_outdated: false, has_effects: false }));
-        let script = self.script.as_ref().map(|script| &script.folders);
-        let job = Job { script, input, host: gate.clone(), limits: &self.limits, deadline, fuel_spent };
+        let (tree, senses) = (Tree::of(self), self.recorder.as_ref().map(|recorder| recorder.begin()));
+        let memory = RunMemory { draft, turn, is_outdated: false, has_effects: false };
+        let gate = Arc::new(Gate::new(self.clone(), memory, tree.clone()));
+        let job = Job {
+            input,
+            host: gate.clone(),
+            limits: &self.limits,
+            deadline,
+            fuel_spent,
+            script: self.script.as_ref().map(|script| &script.folders),
+            budget: tree.as_ref().map(|tree| &tree.budget),
+            calling_level: self.calling_level(),
+            senses: senses.as_ref(),
+        };
         let finished = self.core.sandbox()?.execute(program, job, self.cancel.cancelled()).await;
         let (ledger, memory) = Arc::into_inner(gate).expect("the instance is gone, and with it its host").close();
-        Ok((self.outcome(finished, ledger), memory))
+        let mut outcome = self.outcome(finished, ledger);
+        if let Some(tree) = tree.filter(|_| self.branch.is_none()) {
+            outcome.usage = Box::pin(tree.finish(outcome.usage)).await;
+        }
+        Ok((outcome, memory))
     }
 
     pub(crate) async fn take_turn(&self) -> Result<Turn> {
@@ -157,7 +187,7 @@ impl Run {
     }
 
     fn outcome(&self, finished: Finished, ledger: Ledger) -> Outcome {
-        let Ledger { mut usage, denials, log, replies } = ledger;
+        let Ledger { mut usage, denials, log, replies, .. } = ledger;
         (usage.fuel, usage.memory_bytes) = (finished.fuel, finished.memory_bytes);
         let result = finished.result.map_err(|failure| blame(failure, &denials));
 
@@ -190,7 +220,7 @@ impl Run {
 
 /// A guest may blame its input or its config. It may pass on a refusal that it really got, which is
 /// then given in the host's own words: a forged hint could be a command for someone to paste.
-fn blame(failure: Failure, denials: &[Denial]) -> Error {
+pub(crate) fn blame(failure: Failure, denials: &[Denial]) -> Error {
     let (claimed, message, hint) = match failure {
         Failure::Stopped(error) => return error,
         Failure::Returned { code, message, hint } => (code, message, hint),

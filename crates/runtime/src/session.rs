@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use skillbox_capabilities::{blocking, history};
 use skillbox_model::{AgentName, Outcome, PostedFile, Result, parse_uri};
-use skillbox_registry::Registry;
+use skillbox_registry::{Lookup, Registry};
 
 pub use authoring::{Draft, Written};
 pub use discovery::PROMPT_CHARS;
@@ -31,23 +31,29 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 pub struct Session {
     core: Arc<Core>,
     agent: AgentName,
+    /// An admin who acts as the agent may name versions that have been replaced.
+    pub(crate) has_any_version: bool,
 }
 
 impl Session {
     pub(crate) fn new(core: Arc<Core>, agent: AgentName) -> Self {
-        Self { core, agent }
+        Self { core, agent, has_any_version: false }
+    }
+
+    fn lookup(&self, name: &str) -> Lookup {
+        if self.has_any_version { Lookup::AnyVersion(name.to_owned()) } else { Lookup::Name(name.to_owned()) }
     }
 
     /// Runs a skill in a fresh instance. Its memory and its audit record are stored before this returns.
     pub async fn invoke(&self, name: &str, request: Request) -> Outcome {
-        pipeline::invoke(&self.core, self.agent.clone(), Target::Named(name.to_owned()), request).await
+        pipeline::invoke(&self.core, self.agent.clone(), Target::Skill(self.lookup(name)), request).await
     }
 
     /// Runs a Python script that an instruction skill brings, with that skill's permissions. The output is JSON with
     /// `exit_code`, `stdout` and `stderr`, and the files are those that it left in its scratch folder.
     /// The request's input is not used.
     pub async fn run_script(&self, name: &str, script: Arc<Script>, request: Request) -> Outcome {
-        pipeline::invoke(&self.core, self.agent.clone(), Target::Script(name.to_owned(), script), request).await
+        pipeline::invoke(&self.core, self.agent.clone(), Target::Script(self.lookup(name), script), request).await
     }
 
     /// One of an instruction skill's files, by its URI. The `filename` is its path in the skill.
@@ -62,7 +68,7 @@ impl Session {
     }
 
     async fn ready(&self, name: &str) -> Result<Arc<ReadySkill>> {
-        Catalogue::resolve(&self.core, &self.agent, name, Instant::now()).await
+        Catalogue::resolve(&self.core, &self.agent, &self.lookup(name), Instant::now()).await
     }
 
     pub async fn status(&self, name: &str) -> Result<SkillStatus> {

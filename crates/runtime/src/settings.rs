@@ -4,12 +4,15 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use skillbox_capabilities::browser::BrowserSettings;
 use skillbox_capabilities::files::FileSettings;
 use skillbox_capabilities::network::HttpSettings;
 use skillbox_capabilities::web::SearchSettings;
 use skillbox_model::{Code, Error, Result, text};
 use skillbox_python::PythonSettings;
+
+use crate::signatures::SignatureSettings;
 
 pub(crate) const FILE: &str = "skillbox.toml";
 
@@ -22,6 +25,7 @@ pub struct Settings {
     pub(crate) search: SearchSettings,
     pub(crate) browser: BrowserSettings,
     pub(crate) python: PythonSettings,
+    pub(crate) signatures: SignatureSettings,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -44,11 +48,7 @@ impl Settings {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => read.map_err(Error::storage)?,
         };
-        let invalid =
-            |problem: &str, hint| Error::new(Code::InvalidConfig, problem.trim_end(), hint).about(path.display());
-        let text = text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text", "Save it as UTF-8."))?;
-        let mut settings: Self =
-            toml::from_str(&text).map_err(|cause| invalid(&cause.to_string(), "Correct that line, or delete it."))?;
+        let mut settings: Self = from_toml(&path, &bytes)?;
         for file in &mut settings.http.ca_certificates {
             *file = home.join(&file);
         }
@@ -56,10 +56,23 @@ impl Settings {
         if let Some((key, _)) =
             urls.iter().find(|(_, url)| url.as_ref().is_some_and(|url| !matches!(url.scheme(), "http" | "https")))
         {
-            return Err(invalid(&format!("`{key}` is not an http or https URL"), "Write it like http://HOST:PORT."));
+            return Err(invalid(
+                &path,
+                &format!("`{key}` is not an http or https URL"),
+                "Write it like http://HOST:PORT.",
+            ));
         }
         Ok(settings)
     }
+}
+
+pub(crate) fn from_toml<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
+    let text = text::decode(bytes).ok_or_else(|| invalid(path, "it is not UTF-8 text", "Save it as UTF-8."))?;
+    toml::from_str(&text).map_err(|cause| invalid(path, &cause.to_string(), "Correct that line, or delete it."))
+}
+
+fn invalid(path: &Path, problem: &str, hint: &str) -> Error {
+    Error::new(Code::InvalidConfig, problem.trim_end(), hint).about(path.display())
 }
 
 #[cfg(test)]

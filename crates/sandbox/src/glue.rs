@@ -18,7 +18,7 @@ mod bindings {
 
 pub(crate) use bindings::SkillPre;
 use bindings::skillbox::skill::{
-    channels, config, files, history, hosts, http, knowledge, log, memory, reply, schedule, tools, types,
+    channels, config, files, history, hosts, http, knowledge, log, memory, reply, schedule, skills, tools, types,
 };
 
 pub(crate) const WIT_PACKAGE: &str = "skillbox:skill/";
@@ -130,6 +130,9 @@ imports! {
     }
     tools {
         fn execute(name: String, input: String) -> String = Call::ExecuteTool { name, input };
+    }
+    skills {
+        fn invoke(name: String, input: String) -> String = Call::InvokeSkill { name, input };
     }
     knowledge {
         fn search(query: String, limit: u32) -> String = Call::SearchKnowledge { query, limit };

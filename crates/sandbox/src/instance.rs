@@ -5,14 +5,17 @@ use std::time::Instant;
 
 use skillbox_model::{Limit, Limits, Result};
 use wasmtime::component::ResourceTable;
-use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{
+    AsContext, AsContextMut, Engine, ResourceLimiter, Store, StoreContext, StoreContextMut, UpdateDeadline,
+};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use crate::budget::Share;
 use crate::console::{Console, LastWords};
 use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
 use crate::program::Guest;
 use crate::python::{CallsUnderWay, Folders};
-use crate::{Failure, Host, Program, failure};
+use crate::{Failure, Host, Job, Program, failure};
 
 /// A guest yields its thread after this many epoch ticks. With one, a quick call that happened to
 /// start just before a tick would yield too.
@@ -30,6 +33,8 @@ pub(crate) struct InstanceState {
     /// Only Python has any.
     pub(crate) folders: Option<Box<Folders>>,
     pub(crate) wasi: WasiCtx,
+    /// Where its monotonic clock starts.
+    pub(crate) began: Instant,
     table: ResourceTable,
     memory: MemoryCap,
 }
@@ -55,35 +60,41 @@ pub(crate) struct Instance<'a> {
 impl<'a> Instance<'a> {
     pub(crate) fn new(
         engine: &Engine,
-        host: Option<Arc<dyn Host>>,
+        job: Option<&Job>,
         folders: Option<Box<Folders>>,
         limits: &'a Limits,
         deadline: Instant,
-        fuel_spent: u64,
     ) -> Self {
+        let (host, fuel_spent) = (job.map(|job| job.host.clone()), job.map_or(0, |job| job.fuel_spent));
         let last_words = Arc::<LastWords>::default();
         // The builder starts with no files, environment, arguments or network.
-        let wasi = WasiCtx::builder()
+        let mut builder = WasiCtx::builder();
+        builder
             .stdout(Console { host: host.clone(), last_words: None })
             .stderr(Console { host: host.clone(), last_words: Some(last_words.clone()) })
-            .max_random_size(MAX_RANDOM_BYTES)
-            .build();
+            .max_random_size(MAX_RANDOM_BYTES);
+        job.and_then(|job| job.senses).inspect(|senses| senses.attach(&mut builder));
+        let (wasi, began) = (builder.build(), Instant::now());
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        let memory = MemoryCap { used: 0, limits: *limits };
-        let mut store =
-            Store::new(engine, InstanceState { host, calls: CallsUnderWay::default(), folders, wasi, table, memory });
+        let share = job.and_then(|job| job.budget).cloned().map(Share::new);
+        let memory = MemoryCap { used: 0, limits: *limits, share, has_image: folders.is_some() };
+        let mut store = Store::new(
+            engine,
+            InstanceState { host, calls: CallsUnderWay::default(), folders, wasi, began, table, memory },
+        );
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
         // One call may hand the host as much as the guest can hold, but no multiple of it.
         store.set_hostcall_fuel(limits.size(Limit::Memory));
         store.set_fuel(limits.get(Limit::Fuel).saturating_sub(fuel_spent)).expect("the engine meters fuel");
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_READINGS)).expect("the engine meters fuel");
-        store.epoch_deadline_callback(move |_| {
+        store.epoch_deadline_callback(move |store| {
             if Instant::now() >= deadline {
                 return Ok(UpdateDeadline::Interrupt);
             }
+            settle(store)?;
             // Tokio's own yield goes to the back of the queue. Wasmtime's may be polled again at once.
             Ok(UpdateDeadline::YieldCustom(TICKS_PER_TURN, Box::pin(tokio::task::yield_now())))
         });
@@ -118,7 +129,12 @@ impl<'a> Instance<'a> {
     }
 
     pub(crate) fn fuel_used(&self) -> u64 {
-        self.store.get_fuel().map_or(0, |left| self.limits.get(Limit::Fuel).saturating_sub(left))
+        fuel_used(&self.store.as_context())
+    }
+
+    /// Fails if the instance's call tree has used up its fuel.
+    pub(crate) fn settle(&mut self) -> Result<()> {
+        settle(self.store.as_context_mut())
     }
 
     pub(crate) fn memory_bytes(&self) -> u64 {
@@ -126,22 +142,35 @@ impl<'a> Instance<'a> {
     }
 }
 
+fn fuel_used(store: &StoreContext<InstanceState>) -> u64 {
+    store.get_fuel().map_or(0, |left| store.data().limits().get(Limit::Fuel).saturating_sub(left))
+}
+
+fn settle(mut store: StoreContextMut<InstanceState>) -> Result<()> {
+    let used = fuel_used(&store.as_context());
+    store.data_mut().memory.share.as_mut().map_or(Ok(()), |share| share.settle_fuel(used))
+}
+
 /// One cap over all of an instance's memories and tables. Wasmtime's own limits apply to each.
 struct MemoryCap {
     used: usize,
     limits: Limits,
+    share: Option<Share>,
+    /// Python's instances start from memory that they have in common, so a call tree pays only for their growth.
+    has_image: bool,
 }
 
 impl MemoryCap {
     /// Going past the cap ends the run. A growth that fails anyway, on the guest's own declared
     /// maximum, is not charged.
-    fn grow(&mut self, bytes: usize, is_possible: bool) -> wasmtime::Result<bool> {
+    fn grow(&mut self, bytes: usize, is_possible: bool, is_own: bool) -> wasmtime::Result<bool> {
         let used = self.used.saturating_add(bytes);
         if used > self.limits.size(Limit::Memory) {
             return Err(self.limits.exceeded(Limit::Memory, "the skill needed more than").into());
         }
         if is_possible {
             self.used = used;
+            self.share.as_mut().filter(|_| is_own).map_or(Ok(()), |share| share.take_memory(bytes))?;
         }
         Ok(is_possible)
     }
@@ -149,12 +178,13 @@ impl MemoryCap {
 
 impl ResourceLimiter for MemoryCap {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum))
+        let is_own = current > 0 || !self.has_image;
+        self.grow(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum), is_own)
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
         let bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
-        self.grow(bytes, desired <= maximum.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS))
+        self.grow(bytes, desired <= maximum.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS), true)
     }
 
     fn instances(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Compiles WebAssembly skills, and runs each call in a fresh, limited instance.
 //! This is the only crate that names wasmtime.
 
+mod budget;
 mod cache;
 mod compiler;
 mod console;
@@ -10,6 +11,7 @@ mod glue;
 mod instance;
 mod program;
 mod python;
+mod senses;
 mod ticker;
 
 use std::path::{Path, PathBuf};
@@ -17,11 +19,12 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Instant;
 
-use skillbox_model::{Call, Digest, Error, Limit, Limits, Reply, Result};
+use skillbox_model::{Call, Digest, Error, Limit, Limits, MAX_LEVELS, Reply, Result};
 use tokio::sync::Semaphore;
 use wasmtime::component::Linker;
 use wasmtime::{Engine, Store};
 
+pub use budget::Budget;
 use cache::Cache;
 pub use compiler::{COMPILER_ARGUMENT, compiler_main};
 pub use engine::Allocation;
@@ -29,6 +32,7 @@ use instance::{Instance, InstanceState};
 use program::Guest;
 pub use program::Program;
 pub use python::{Image, Interpreter, PythonCode, ScriptFolders};
+pub use senses::{Impressions, Senses};
 use ticker::Ticker;
 
 /// A definition is a constant. This is thousands of times what one takes, and runs out in a second.
@@ -60,6 +64,12 @@ pub struct Job<'a> {
     /// What earlier attempts at the same call have taken of the fuel limit.
     pub fuel_spent: u64,
     pub script: Option<&'a ScriptFolders>,
+    /// What it shares with the other runs of its call tree, if it is in one.
+    pub budget: Option<&'a Arc<Budget>>,
+    /// If it may call other skills, its level in that tree, from 0.
+    pub calling_level: Option<usize>,
+    /// In place of the system's clocks and random numbers.
+    pub senses: Option<&'a Senses>,
 }
 
 /// How a [`Job`] ended.
@@ -85,6 +95,9 @@ pub struct Sandbox {
     compiler: PathBuf,
     /// An exhausted pool fails instead of queueing, so runs queue here.
     slots: Semaphore,
+    /// A caller keeps its slots while it waits. Each level may take only a part of the pool, so that those whom it
+    /// waits for can always start.
+    callers: [Semaphore; MAX_LEVELS - 1],
     ticker: Ticker,
 }
 
@@ -97,6 +110,7 @@ impl Sandbox {
             cache: Cache::new(cache, &engine),
             compiler,
             slots: Semaphore::new(engine::SLOTS as usize),
+            callers: std::array::from_fn(|_| Semaphore::new(engine::SLOTS as usize / MAX_LEVELS)),
             ticker: Ticker::start(&engine).map_err(Error::internal)?,
             engine,
             allocation,
@@ -151,7 +165,7 @@ impl Sandbox {
         let _running = self.ticker.running();
         let run = async {
             let _slots = program.reserve(&self.slots).await?;
-            Instance::new(&self.engine, None, program.folders(None), limits, deadline, 0).enter(call).await
+            Instance::new(&self.engine, None, program.folders(None), limits, deadline).enter(call).await
         };
         until(deadline, limits, std::future::pending(), pin!(run)).await
     }
@@ -159,21 +173,25 @@ impl Sandbox {
     /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
     /// completes, the run ends with `cancelled`.
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
-        let Job { input, host, limits, deadline, fuel_spent, script } = job;
+        let Job { input, limits, deadline, .. } = job;
         let _running = self.ticker.running();
         // Declared in this order so that the instance is dropped before its slots are given away.
-        let mut slots = None;
-        let mut instance =
-            Instance::new(&self.engine, Some(host), program.folders(script), limits, deadline, fuel_spent);
+        let (mut as_caller, mut slots) = (None, None);
+        let mut instance = Instance::new(&self.engine, Some(&job), program.folders(job.script), limits, deadline);
         let ended = {
             // Pinned where it is made: this future is large, and copying it shows in a quick call.
             let run = pin!(async {
+                if let Some(level) = job.calling_level {
+                    as_caller = Some(self.callers[level].acquire_many(program.slots).await.map_err(Error::internal)?);
+                }
                 slots = Some(program.reserve(&self.slots).await?);
                 instance.execute(program, input).await
             });
             until(deadline, limits, cancelled, run).await
         };
-        let result = ended.unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
+        let settled = instance.settle();
+        let result =
+            ended.and_then(|result| settled.map(|()| result)).unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
         Finished { result, fuel: instance.fuel_used(), memory_bytes: instance.memory_bytes() }
     }
 }

@@ -24,7 +24,7 @@ pub(crate) enum Guest {
 
 pub struct Program {
     pub(crate) guest: Guest,
-    slots: u32,
+    pub(crate) slots: u32,
     /// One skill gets half of the pool at most, so that calls of the others still start.
     share: Semaphore,
 }

@@ -30,6 +30,7 @@ pub struct Definition {
     pub homepage: &'static str,
     pub tags: &'static [&'static str],
     pub permissions: &'static [&'static str],
+    pub requires_skills: &'static [&'static str],
 }
 
 impl Definition {

@@ -7,7 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::bindings::skillbox::skill::{channels, files, history, hosts, http, knowledge, schedule, tools, types};
+use crate::bindings::skillbox::skill::{
+    channels, files, history, hosts, http, knowledge, schedule, skills, tools, types,
+};
 use crate::context::decode;
 use crate::error::from_host;
 use crate::{Context, Result};
@@ -114,6 +116,12 @@ impl Context {
     pub fn execute_tool(&self, name: &str, input: &impl Serialize) -> Result<String> {
         let input = serde_json::to_string(input)?;
         self.ask(|| tools::execute(name, &input))
+    }
+
+    /// Runs one of the skills listed in `requires_skills`, and returns its output.
+    pub fn invoke_skill(&self, name: &str, input: &impl Serialize) -> Result<String> {
+        let input = serde_json::to_string(input)?;
+        self.ask(|| skills::invoke(name, &input))
     }
 
     /// The chunks of the knowledge base that best match `query`.

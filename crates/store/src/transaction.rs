@@ -14,6 +14,9 @@ pub enum Table {
     Skills,
     RemovedSkills,
     Versions,
+    /// The keys of the skills whose active version requires others.
+    Dependents,
+    Recordings,
     Memory,
     MemorySizes,
     Statistics,
@@ -35,6 +38,8 @@ impl Table {
             Self::Skills => "skills",
             Self::RemovedSkills => "removed_skills",
             Self::Versions => "versions",
+            Self::Dependents => "dependents",
+            Self::Recordings => "recordings",
             Self::Memory => "memory",
             Self::MemorySizes => "memory_sizes",
             Self::Statistics => "statistics",

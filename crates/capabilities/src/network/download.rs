@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skillbox_model::{Code, Error, HttpRequest, Limit, Limits, Permission, Permissions, Result, Services};
+use skillbox_model::{Code, Error, HttpRequest, HttpResponse, Limit, Limits, Permission, Permissions, Result};
 use url::Url;
 
 use super::{Fetch, Network, intranet};
@@ -17,24 +17,25 @@ struct Downloader {
 }
 
 impl Network {
-    pub async fn download(&self, url: &Url, held: Permissions, max_bytes: u64) -> Result<Vec<u8>, Fault> {
+    /// A request that skillbox makes for itself, with no skill running.
+    pub(super) async fn request(
+        &self,
+        request: HttpRequest,
+        held: Permissions,
+        max_bytes: u64,
+    ) -> Result<HttpResponse, Fault> {
         let guard = Downloader { limits: Limits::default().with(Limit::HttpBody, max_bytes), held: Arc::new(held) };
-        let request = HttpRequest {
-            method: "GET".to_owned(),
-            url: url.to_string(),
-            timeout_ms: Some(PATIENCE_MS),
-            ..HttpRequest::default()
-        };
-        // No secret is sent, and masking one would change the file.
-        let fetched =
-            self.fetch(&guard, &Vault::new(&Services::default())?, Fetch { request, fills_secrets: false }).await;
-        let response = match fetched {
-            Err(Fault::Failed(error)) if error.code == Code::QuotaExceeded => {
-                let message = format!("it is larger than the {} MiB that a download may be", max_bytes >> 20);
-                return Err(Error::new(Code::InvalidSkill, message, "Check the address.").into());
-            }
-            fetched => fetched?.response,
-        };
+        let request = HttpRequest { timeout_ms: Some(PATIENCE_MS), ..request };
+        // No stored secret is sent, and masking one would change the file.
+        match self.fetch(&guard, &Vault::default(), Fetch { request, fills_secrets: false }).await {
+            Err(Fault::Failed(error)) if error.code == Code::QuotaExceeded => Err(too_large(max_bytes).into()),
+            fetched => Ok(fetched?.response),
+        }
+    }
+
+    pub async fn download(&self, url: &Url, held: Permissions, max_bytes: u64) -> Result<Vec<u8>, Fault> {
+        let request = HttpRequest { method: "GET".to_owned(), url: url.to_string(), ..HttpRequest::default() };
+        let response = self.request(request, held, max_bytes).await?;
         if response.status != 200 {
             let code = if response.status == 404 { Code::NotFound } else { Code::Unreachable };
             return Err(
@@ -60,12 +61,19 @@ impl Network {
         };
         downloaded.map_err(|fault| match fault {
             Fault::Failed(error) => error,
-            Fault::Needs(needed) => {
-                let message = format!("it redirects to a private address, `{needed}`");
-                Error::new(Code::Denied, message, "If you mean that address, give it yourself.")
-            }
+            Fault::Needs(needed) => leads_inside(&needed),
         })
     }
+}
+
+pub(super) fn leads_inside(needed: &Permission) -> Error {
+    let message = format!("it redirects to a private address, `{needed}`");
+    Error::new(Code::Denied, message, "If you mean that address, give it yourself.")
+}
+
+pub(super) fn too_large(max_bytes: u64) -> Error {
+    let message = format!("it is larger than the {} that this download may be", Limit::HttpBody.format(max_bytes));
+    Error::new(Code::InvalidSkill, message, "Check the address.")
 }
 
 #[async_trait]

@@ -227,10 +227,13 @@ async fn receive(response: reqwest::Response, vault: &Vault, limits: &Limits) ->
 /// Counts the bytes after decompression, as they come.
 pub(crate) async fn read_body(mut response: reqwest::Response, limits: &Limits) -> Result<Vec<u8>, Fault> {
     let (url, mut body) = (response.url().clone(), Vec::new());
+    let check = |size: u64| {
+        let is_over = size > limits.get(Limit::HttpBody);
+        if is_over { Err(limits.exceeded(Limit::HttpBody, "the response is larger than")) } else { Ok(()) }
+    };
+    check(response.content_length().unwrap_or(0))?;
     while let Some(chunk) = response.chunk().await.map_err(|cause| explain(&url, &cause))? {
-        if body.len() + chunk.len() > limits.size(Limit::HttpBody) {
-            return Err(limits.exceeded(Limit::HttpBody, "the response is larger than").into());
-        }
+        check((body.len() + chunk.len()) as u64)?;
         body.extend_from_slice(&chunk);
     }
     Ok(body)

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use skillbox_model::{Code, Error, Result, SkillName, name_key};
+use skillbox_model::{Code, Error, Result, SkillName, in_dependency_order};
 use skillbox_runtime::{AddOptions, Admin, Checked, Effect, Giving, OtherOrigin, SkillStatus, Source};
 
 use crate::{Cli, input, terminal};
@@ -13,9 +13,10 @@ use crate::{Cli, input, terminal};
 /// Adding a name again from the same source makes a new version, which keeps the skill's config,
 /// limits, memory and enabled state. If it needs permissions, it waits until they are granted.
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, clippy::doc_markdown, reason = "these are flags, and their help text")]
 pub struct Add {
-    /// .py or .wasm files, SKILL.md files, folders of skills, .zip or .skill archives, the URLs of such files, or git
-    /// repositories as URL.git[#REF[:FOLDER]]
+    /// .py or .wasm files, SKILL.md files, folders of skills, .zip or .skill archives, the URLs of such files, git
+    /// repositories as URL.git[#REF[:FOLDER]], or oci://HOST/REPOSITORY[:TAG]
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// Refuse the file unless it has this SHA-256
@@ -33,18 +34,35 @@ pub struct Add {
     /// Let its private sources go together with http:* or search
     #[arg(long, requires = "grant")]
     confirm_combination: bool,
+    /// Keep the active version, and let the new one wait for `skillbox replay` and `skillbox approve`
+    #[arg(long, conflicts_with = "grant")]
+    candidate: bool,
 }
 
 /// How many skills are held in memory, and stored in one step.
 const BATCH: usize = 128;
 
+/// A skill that has been checked, with the name that it is to have.
+struct Offer {
+    place: String,
+    checked: Checked,
+    rename: Option<SkillName>,
+}
+
+impl Offer {
+    fn name(&self) -> &SkillName {
+        self.rename.as_ref().unwrap_or(self.checked.name())
+    }
+}
+
 /// What one command has done so far.
 #[derive(Default)]
 struct Tally {
     /// Where each name was found, so that `--update` does not let one skill overwrite another of the same tree.
-    places: HashMap<String, (String, Option<String>)>,
+    places: HashMap<String, (String, String)>,
+    is_many: bool,
     added: usize,
-    updated: usize,
+    updated: Vec<String>,
     unchanged: usize,
     skipped: usize,
     exit: Option<ExitCode>,
@@ -76,72 +94,114 @@ impl Add {
                 "Give that skill's folder.",
             ));
         }
-        let is_many = sources.len() > self.sources.len();
+        tally.is_many = sources.len() > self.sources.len();
+        let mut dependents = Vec::new();
         while !sources.is_empty() {
-            let (mut places, mut batch) = (Vec::new(), Vec::new());
+            let mut batch = Vec::new();
             for source in sources.drain(..sources.len().min(BATCH)) {
-                let place = source.place.clone();
-                match self.prepare(&admin, source, rename.take(), &mut tally).await {
-                    Ok(prepared) => {
-                        places.push(place);
-                        batch.push(prepared);
-                    }
+                match offer(&admin, source, rename.take(), &mut tally).await {
+                    Ok(offer) if offer.checked.requires_skills().is_empty() => batch.push(offer),
+                    Ok(offer) => dependents.push(offer),
                     Err(error) => tally.skip(&error),
                 }
             }
-            for (place, added) in places.into_iter().zip(admin.add(batch)?) {
-                if let Err(error) = added.and_then(|(status, effect)| tell(&status, effect, is_many, &mut tally)) {
-                    tally.skip(&error.about(place));
-                }
+            self.add(&admin, batch, &mut tally)?;
+        }
+        // One at a time, since what each is locked to decides what it is asked for.
+        for (offer, cycle) in in_dependency_order(dependents, |offer| (offer.name(), offer.checked.requires_skills())) {
+            match cycle {
+                Some(error) => tally.skip(&error.about(offer.place)),
+                None => self.add(&admin, vec![offer], &mut tally)?,
             }
         }
-        let Tally { added, updated, unchanged, skipped, exit, .. } = tally;
+        for name in &tally.updated {
+            super::update::note_earlier_callers(&admin, name)?;
+        }
+        let Tally { is_many, added, updated, unchanged, skipped, exit, .. } = tally;
         if is_many {
-            terminal::note(format!("{added} added, {updated} updated, {unchanged} unchanged, {skipped} skipped"));
+            terminal::note(format!(
+                "{added} added, {} updated, {unchanged} unchanged, {skipped} skipped",
+                updated.len()
+            ));
         }
         Ok(exit.unwrap_or(ExitCode::SUCCESS))
     }
 
-    async fn prepare(
-        &self,
-        admin: &Admin,
-        source: Source,
-        rename: Option<SkillName>,
-        tally: &mut Tally,
-    ) -> Result<(Checked, AddOptions)> {
-        let place = source.place.clone();
-        let checked = super::check(admin, source).await?;
-        let offered = checked.status();
-        let name = rename.as_ref().map_or(&*offered.summary.name, SkillName::as_str);
-        let (first, origin) =
-            tally.places.entry(name_key(name)).or_insert_with(|| (place.clone(), offered.origin.clone()));
-        if *origin != offered.origin {
-            let message = format!("{place}: its name, `{name}`, is also that of {first}");
-            return Err(Error::new(Code::Conflict, message, "To keep both, add this one by itself with `--as OTHER`."));
-        }
-
-        let wanted = admin.permissions_wanted(&checked, rename.as_ref())?;
-        if !wanted.is_empty() {
-            terminal::note(format!("`{name}` wants:"));
-            for permission in &wanted {
-                terminal::note(format!("  {permission}"));
+    fn add(&self, admin: &Admin, offers: Vec<Offer>, tally: &mut Tally) -> Result<()> {
+        let (mut about, mut batch) = (Vec::new(), Vec::new());
+        for offer in offers {
+            match self.options(admin, &offer) {
+                Ok(options) => {
+                    about.push((offer.place, offer.checked.signed_by.clone()));
+                    batch.push((offer.checked, options));
+                }
+                Err(error) => tally.skip(&error.about(offer.place)),
             }
         }
-        let is_granted = !wanted.is_empty() && (self.grant || input::says_yes("Grant these?"));
+        if batch.is_empty() {
+            return Ok(());
+        }
+        for ((place, signed_by), added) in about.into_iter().zip(admin.add(batch)?) {
+            match added {
+                Ok((status, Effect::Candidate)) if self.candidate => tell_of_candidate(&status),
+                added => added
+                    .and_then(|(status, effect)| tell(&SkillStatus { signed_by, ..status }, effect, tally))
+                    .unwrap_or_else(|error| tally.skip(&error.about(place))),
+            }
+        }
+        Ok(())
+    }
+
+    fn options(&self, admin: &Admin, offer: &Offer) -> Result<AddOptions> {
+        let wanted = admin.permissions_wanted(&offer.checked, offer.rename.as_ref())?;
+        super::grant::tell_wanted(offer.name().as_str(), &wanted);
+        let is_granted = !wanted.is_empty() && !self.candidate && (self.grant || input::says_yes("Grant these?"));
         let permissions = if is_granted { wanted } else { BTreeSet::new() };
-        let giving = Giving { permissions, confirm_combination: self.confirm_combination };
-        let other_origin = if self.update { OtherOrigin::Update } else { OtherOrigin::Refuse };
-        Ok((checked, AddOptions { rename, other_origin, giving }))
+        Ok(AddOptions {
+            rename: offer.rename.clone(),
+            other_origin: if self.update { OtherOrigin::Update } else { OtherOrigin::Refuse },
+            giving: Giving { permissions, confirm_combination: self.confirm_combination },
+            is_held_back: self.candidate,
+        })
     }
 }
 
-fn tell(status: &SkillStatus, effect: Effect, is_one_of_many: bool, tally: &mut Tally) -> Result<()> {
+async fn offer(admin: &Admin, source: Source, rename: Option<SkillName>, tally: &mut Tally) -> Result<Offer> {
+    let (place, origin) = (source.place.clone(), source.origin());
+    let offer = Offer { checked: super::check(admin, source).await?, place, rename };
+    let (name, place) = (offer.name(), &offer.place);
+    let (first, its_origin) = tally.places.entry(name.key()).or_insert_with(|| (place.clone(), origin.clone()));
+    if *its_origin != origin {
+        let message = format!("{place}: its name, `{name}`, is also that of {first}");
+        return Err(Error::new(Code::Conflict, message, "To keep both, add this one by itself with `--as OTHER`."));
+    }
+    Ok(offer)
+}
+
+fn tell_of_candidate(status: &SkillStatus) {
+    let (name, digest) = (&status.summary.name, status.candidate.map(|digest| digest.to_string()).unwrap_or_default());
+    terminal::note(format!(
+        "The new version of `{name}` waits, and {} is still active.\nTo try it: skillbox replay {name}@candidate\nTo activate it: skillbox approve {digest}",
+        status.summary.version
+    ));
+}
+
+fn tell(status: &SkillStatus, effect: Effect, tally: &mut Tally) -> Result<()> {
     let skill = &status.summary;
     let (name, version) = (&skill.name, format!("{} ({})", skill.version, skill.digest.short()));
-    let (count, said) = match effect {
-        Effect::Created => (&mut tally.added, format!("Added `{name}` {version}")),
-        Effect::Changed => (&mut tally.updated, format!("Updated `{name}` to {version}")),
-        Effect::Unchanged => (&mut tally.unchanged, format!("`{name}` is already at {version}")),
+    let said = match effect {
+        Effect::Created => {
+            tally.added += 1;
+            format!("Added `{name}` {version}")
+        }
+        Effect::Changed => {
+            tally.updated.push(name.clone());
+            format!("Updated `{name}` to {version}")
+        }
+        Effect::Unchanged => {
+            tally.unchanged += 1;
+            format!("`{name}` is already at {version}")
+        }
         Effect::Candidate => {
             let message = format!("the new version of `{name}` waits for those permissions; {version} is still active");
             return Err(Error::new(
@@ -151,11 +211,10 @@ fn tell(status: &SkillStatus, effect: Effect, is_one_of_many: bool, tally: &mut 
             ));
         }
     };
-    *count += 1;
-    if is_one_of_many && effect == Effect::Unchanged {
+    if tally.is_many && effect == Effect::Unchanged {
         return Ok(());
     }
-    terminal::note(said);
+    terminal::note(said + &status.signed_by.as_ref().map(|key| format!(", signed by `{key}`")).unwrap_or_default());
     super::grant::warn_of_gaps(status);
     if !skill.enabled {
         let adverb = if effect == Effect::Created { "" } else { "still " };

@@ -27,7 +27,8 @@ impl Build {
         install_target(&self.dir)?;
         let admin = super::admin()?;
         for wasm in cargo_build(&self.dir)? {
-            let skill = super::check(&admin, super::find(&admin, &wasm, None).await?.remove(0)).await?.status().summary;
+            let source = super::find(&admin, &wasm, None).await?.remove(0).unsigned();
+            let skill = crate::progress::showing("Compiling it", admin.validate(source)).await?.status.summary;
             terminal::note(format!("Built `{}` {}", skill.name, skill.version));
             terminal::line(wasm.display())?;
         }

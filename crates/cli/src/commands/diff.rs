@@ -7,17 +7,14 @@ use crate::terminal;
 pub struct Diff {
     /// The skill's name
     name: String,
-    /// A version from `skillbox versions`, or the start of its digest
-    #[arg(value_name = "A")]
-    from: String,
-    /// Another [default: the active one]
-    #[arg(value_name = "B")]
-    to: Option<String>,
+    /// One or two versions from `skillbox versions`, or the starts of their digests. The second defaults to the active one
+    #[arg(value_name = "VERSION", num_args = 0..=2)]
+    versions: Vec<String>,
 }
 
 impl Diff {
     pub fn run(self) -> Result<()> {
-        let diff = super::admin()?.diff(&self.name, &self.from, self.to.as_deref())?;
+        let diff = super::admin()?.diff(&self.name, &self.versions)?;
         if diff.is_empty() {
             terminal::note("Their files are the same.");
         }

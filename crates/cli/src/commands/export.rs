@@ -2,6 +2,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use skillbox_model::{Error, Result};
+use skillbox_runtime::{Exported, signature_beside};
 
 use crate::terminal;
 
@@ -10,20 +11,23 @@ use crate::terminal;
 pub struct Export {
     /// The skill's name
     name: String,
-    /// Save it in this file, replacing any that is there
+    /// Save it in this file, replacing any that is there. A signature is saved beside it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        let file = super::admin()?.export(&self.name)?;
+        let Exported { file, signature } = super::admin()?.export(&self.name)?;
         if let Some(path) = self.output.filter(|path| path != "-") {
             let unwritable = |cause: std::io::Error| {
                 Error::invalid_input(cause.to_string(), "Give `-o` a file that you can write to.")
             };
-            fs_err::write(&path, file.data).map_err(unwritable)?;
-            terminal::note(format!("Saved {}", path.display()));
+            let beside = signature.map(|signature| (signature_beside(&path), signature.into_bytes()));
+            for (path, bytes) in [(path, file.data)].into_iter().chain(beside) {
+                fs_err::write(&path, bytes).map_err(unwritable)?;
+                terminal::note(format!("Saved {}", path.display()));
+            }
             return Ok(());
         }
         if !std::io::stdout().is_terminal() {

@@ -1,9 +1,11 @@
+use std::collections::BTreeSet;
+
 use skillbox_model::{Permission, Permissions, Result};
 use skillbox_runtime::{Giving, SkillStatus};
 
 use crate::terminal;
 
-/// Give permissions to a skill's active version, or show those that it holds
+/// Give permissions to a skill's active version or to NAME@VERSION, or show those that it holds
 ///
 /// For example: `skillbox grant weather http:api.example.com secret:weather_key`.
 #[derive(clap::Args)]
@@ -76,8 +78,17 @@ pub(super) fn show(permissions: &Permissions, as_json: bool) -> Result<()> {
     )
 }
 
+pub(super) fn tell_wanted(name: &str, wanted: &BTreeSet<Permission>) {
+    if !wanted.is_empty() {
+        terminal::note(format!("`{name}` wants:"));
+    }
+    for permission in wanted {
+        terminal::note(format!("  {permission}"));
+    }
+}
+
 pub(super) fn warn_of_gaps(status: &SkillStatus) {
-    let name = &status.summary.name;
+    let name = &status.address;
     if !status.missing_permissions.is_empty() {
         let missing = status.missing_permissions.iter().map(Permission::quoted).collect::<Vec<_>>().join(" ");
         terminal::note(format!("It lacks permissions that it lists. To give them: skillbox grant {name} {missing}"));

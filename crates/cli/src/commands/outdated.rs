@@ -13,7 +13,7 @@ pub struct Outdated {
 
 impl Outdated {
     pub async fn run(self) -> Result<()> {
-        let outdated = progress::showing("Reading the skills' sources", super::admin()?.outdated()).await?;
+        let outdated = progress::showing("Reading the skills' sources", Box::pin(super::admin()?.outdated())).await?;
         let rows = outdated.iter().map(|one| {
             let available =
                 one.available.clone().or_else(|| Some(format!("none: {}", excerpt(&one.error.as_ref()?.message, 80))));

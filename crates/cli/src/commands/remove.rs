@@ -10,11 +10,14 @@ pub struct Remove {
     /// Bring back the skill last removed under this name, with its config and memory
     #[arg(long, conflicts_with = "from")]
     undo: bool,
+    /// Do it even if other skills need it. Their calls of it then fail
+    #[arg(long, conflicts_with = "undo")]
+    force: bool,
 }
 
 impl Remove {
     pub fn run(self) -> Result<()> {
-        let admin = super::admin()?;
+        let admin = super::admin()?.forcing(self.force);
         if let Some(name) = self.skills.name.as_ref().filter(|_| self.undo) {
             terminal::note(format!("Brought back `{}`", admin.undo_remove(name)?.0.summary.name));
             return Ok(());

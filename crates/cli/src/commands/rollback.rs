@@ -16,11 +16,12 @@ pub struct Rollback {
 
 impl Rollback {
     pub fn run(self) -> Result<()> {
-        let (status, effect) = super::admin()?.rollback(&self.name, self.version.as_deref())?;
+        let admin = super::admin()?;
+        let (status, effect) = admin.rollback(&self.name, self.version.as_deref())?;
         let (skill, when) = (&status.summary, if effect == Effect::Unchanged { "already" } else { "back" });
         terminal::note(format!("`{}` is {when} at {} ({})", skill.name, skill.version, skill.digest.short()));
         super::grant::warn_of_gaps(&status);
         super::config::warn_if_incomplete(&status);
-        Ok(())
+        super::update::note_earlier_callers(&admin, &skill.name)
     }
 }

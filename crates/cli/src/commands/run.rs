@@ -16,7 +16,7 @@ use crate::{Cli, input, progress, terminal};
 /// remembers is not kept.
 #[derive(clap::Args)]
 pub struct Run {
-    /// A skill's name, AGENT/NAME for an agent's own, or the path of its file or folder
+    /// A skill's name, NAME@VERSION, AGENT/NAME for an agent's own, or the path of its file or folder
     #[arg(value_name = "NAME|PATH")]
     skill: String,
     /// The input: a JSON object, @FILE to read it from a file, or - for stdin
@@ -70,7 +70,9 @@ impl Run {
 
     /// No skill's name has these characters.
     fn is_path(&self) -> bool {
-        self.skill.contains(['/', '.']) && owner(&self.skill).is_none()
+        let name =
+            self.skill.split_once('@').filter(|_| !Path::new(&self.skill).exists() && !self.skill.starts_with("git@"));
+        name.map_or(&*self.skill, |(name, _)| name).contains(['/', '.']) && owner(&self.skill).is_none()
     }
 
     /// A skill's folder may hold further skills, but a folder of skills is not one to run.
@@ -95,8 +97,7 @@ impl Run {
         if let Some(dir) = &self.save_files {
             fs_err::create_dir_all(dir).map_err(|cause| cannot_save(&cause))?;
         }
-        let runtime = super::runtime()?;
-        let (admin, agent, activity) = (runtime.admin(), self.agent.clone(), format!("Running {}", self.skill));
+        let (admin, agent, activity) = (super::admin()?, self.agent.clone(), format!("Running {}", self.skill));
         let checked = if self.is_path() { Some(self.check(&admin).await?) } else { None };
         let mut giving =
             super::grant::giving(self.grant.iter().filter(|text| !text.is_empty()), self.confirm_combination)?;
@@ -109,7 +110,7 @@ impl Run {
                 let trial = Trial { config: super::config::changes(&self.config), giving, agent };
                 return progress::showing(&activity, admin.try_out(checked, trial, request)).await;
             }
-            let session = runtime.session(owner(&self.skill).unwrap_or(agent));
+            let session = admin.session(owner(&self.skill).unwrap_or(agent));
             let attempt = || progress::showing(&activity, session.invoke(&self.skill, request.clone()));
             consenting(&session, &self.skill, attempt).await
         };
@@ -127,7 +128,7 @@ impl Run {
 /// The agent in `AGENT/NAME`, unless that is a path. Only it can run its skill.
 pub(super) fn owner(skill: &str) -> Option<AgentName> {
     let (agent, name) = skill.split_once('/').filter(|_| !Path::new(skill).exists())?;
-    name.parse::<SkillName>().and(agent.parse()).ok()
+    name.split('@').next()?.parse::<SkillName>().and(agent.parse()).ok()
 }
 
 /// Where a skill needs consent, a person at the terminal is asked for it.

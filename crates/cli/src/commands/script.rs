@@ -92,7 +92,7 @@ impl Script {
             }
         }
         let (script, session) =
-            (Arc::new(script), super::runtime()?.session(owner(&self.name).unwrap_or(self.agent.clone())));
+            (Arc::new(script), super::admin()?.session(owner(&self.name).unwrap_or(self.agent.clone())));
         let (request, activity) = (
             Request { cancel: Some(super::stop_signal()?), ..Request::new(Arc::default()) },
             format!("Running {}", self.path),

@@ -25,9 +25,14 @@ impl Status {
         add("State", vec![if status.summary.enabled { "enabled" } else { "disabled" }.to_owned()]);
         add("Origin", Vec::from_iter(status.origin.clone()));
         add("Locked to", status.wheels.iter().map(|wheel| wheel.file.clone()).collect());
+        add("Needed by", status.needed_by.iter().map(super::tree::describe_dependent).collect());
+        add(
+            "Recording",
+            Vec::from_iter((status.recorded_runs > 0).then(|| format!("its latest {} runs", status.recorded_runs))),
+        );
         let versions = status.versions.iter().rev().map(|revision| {
             let mark = match revision.digest {
-                digest if digest == status.summary.digest => " (active)",
+                digest if digest == status.active => " (active)",
                 digest if Some(digest) == status.candidate => " (waiting for approval)",
                 _ => "",
             };
@@ -85,6 +90,8 @@ pub(super) fn definition_rows(status: &SkillStatus) -> Vec<[String; 2]> {
                 .collect(),
         ),
         ("Dependencies", status.dependencies.clone()),
+        ("Requires", status.requires_skills.iter().map(ToString::to_string).collect()),
+        ("Signed by", Vec::from_iter(status.signed_by.clone())),
         ("Wants", status.missing_permissions.iter().map(ToString::to_string).collect()),
         ("Input", fields(&skill.input_schema)),
         ("Settings", status.config_schema.as_ref().map(fields).unwrap_or_default()),

@@ -1,6 +1,6 @@
 //! Sets of permissions: what an admin gave, and what a run gets of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,14 +20,19 @@ impl Holding {
     }
 
     /// Confirms the combination as it is now. A later addition needs confirming again.
-    pub fn confirm(&mut self) {
-        self.confirmed = self.permissions.iter().filter(|held| is_risky(held)).cloned().collect();
+    pub fn confirm(&mut self, beyond: &Beyond) {
+        self.confirmed = self.permissions.iter().flat_map(|held| risks(held, beyond)).cloned().collect();
     }
 }
 
-fn is_risky(permission: &Permission) -> bool {
-    permission.is_private_source() || permission.is_open_exit()
+/// The private sources and open exits that a permission is, or leads to.
+fn risks<'a>(permission: &'a Permission, beyond: &'a Beyond) -> impl Iterator<Item = &'a Permission> {
+    let all = [permission].into_iter().chain(beyond.get(permission).into_iter().flatten());
+    all.filter(|one| one.is_private_source() || one.is_open_exit())
 }
+
+/// For each `skill:NAME`, what that dependency holds, and those that it may call in turn.
+pub type Beyond = BTreeMap<Permission, BTreeSet<Permission>>;
 
 /// What a run may do.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -39,10 +44,21 @@ pub struct Permissions {
 
 impl Permissions {
     pub fn of<'a>(holdings: impl IntoIterator<Item = &'a Holding> + Clone) -> Self {
+        Self::reaching(holdings, &Beyond::new())
+    }
+
+    /// Calling a dependency is a private source or an open exit if the dependency has one.
+    pub fn reaching<'a>(holdings: impl IntoIterator<Item = &'a Holding> + Clone, beyond: &Beyond) -> Self {
         let all: BTreeSet<&Permission> = holdings.clone().into_iter().flat_map(|one| &one.permissions).collect();
-        let is_confirmed = |one: &Holding| all.iter().all(|given| !is_risky(given) || one.confirmed.contains(given));
-        let is_open = !all.iter().any(|given| given.is_private_source()) || holdings.into_iter().any(is_confirmed);
-        let (withheld, held) = all.into_iter().cloned().partition(|given| given.is_open_exit() && !is_open);
+        let is_source = |given: &Permission| risks(given, beyond).any(Permission::is_private_source);
+        let is_exit = |given: &Permission| risks(given, beyond).any(Permission::is_open_exit);
+        let is_confirmed = holdings
+            .into_iter()
+            .any(|one| all.iter().flat_map(|given| risks(given, beyond)).all(|risk| one.confirmed.contains(risk)));
+        let is_withheld = |given: &Permission| {
+            !is_confirmed && is_exit(given) && all.iter().any(|other| *other != given && is_source(other))
+        };
+        let (withheld, held) = all.iter().copied().cloned().partition(is_withheld);
         Self { held, withheld }
     }
 
@@ -77,7 +93,7 @@ mod tests {
         let mut both = holding(&["http:*", "http:api.example.com", "history"]);
         assert!(!is_open(&[&both]));
         assert!(Permissions::of([&both]).covers(&"http:api.example.com".parse().unwrap()));
-        both.confirm();
+        both.confirm(&Beyond::new());
         assert!(is_open(&[&both]));
 
         assert!(!is_open(&[&both, &holding(&["audit"])]), "a second holder's source counts too");

@@ -42,6 +42,10 @@ class Context:
         arguments = jsons.dumps(tool_input or input or {})
         return await _text("execute_tool", {"name": _either("tool_name", tool_name, name), "input": arguments})
 
+    async def invoke_skill(self, name: str, input: Mapping[str, Any] | None = None) -> str:
+        arguments = jsons.dumps({} if input is None else input, allow_nan=False)
+        return str(await host.call_async("invoke_skill", {"name": name, "input": arguments}))
+
     async def http_get(
         self, url: str, params: Any = None, timeout: float | None = 15, headers: Mapping[str, str] | None = None
     ) -> Any:

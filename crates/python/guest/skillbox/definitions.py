@@ -14,7 +14,8 @@ NO_DEFINITION = Failure(
 )
 
 # The host checks these. It must not be kept from one that asks for a safeguard.
-_CHECKED = {"name", "description", "input_schema", "config_schema", "permissions", "dependencies", "sequence", "agents"}
+_CHECKED = {"name", "description", "input_schema", "config_schema", "sequence", "agents"}
+_CHECKED |= {"permissions", "dependencies", "requires_skills"}
 _TEXTS = {"author", "homepage", "label", "use_when"}
 _APPROVAL = {"requires_approval", "requires_user_approval"}
 _VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?")

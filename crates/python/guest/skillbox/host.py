@@ -52,6 +52,10 @@ def wait(seconds: float | None) -> None:
             _waiting.pop(answer[0])(answer)
 
 
+def now() -> float:
+    return float(calls.now())
+
+
 def is_idle() -> bool:
     return not _waiting
 

@@ -21,6 +21,9 @@ class _Selector:
 class Loop(asyncio.BaseEventLoop):
     _selector = _Selector()
 
+    def time(self) -> float:
+        return host.now()
+
     def _process_events(self, events: list[object]) -> None:
         pass
 

@@ -20,6 +20,7 @@ FILENAME = "skill.py"
 # The host cuts an error at 4,000 characters.
 _MAX_TRACEBACK = 2800
 _MAX_HEADLINE = 1000
+_REFUSALS = ("denied", "quota_exceeded", "unavailable", "approval_required", "disabled")
 
 _loop, _context = Loop(), Context()
 _unawaited: list[str] = []
@@ -98,7 +99,7 @@ def _failure(error: BaseException, source: str) -> Failure:
     while refusal and not isinstance(refusal, HostError):
         refusal = refusal.__cause__ or (None if refusal.__suppress_context__ else refusal.__context__)
     # The host words a refusal itself, with the command that would allow it.
-    if isinstance(refusal, HostError) and refusal.code in ("denied", "quota_exceeded", "unavailable"):
+    if isinstance(refusal, HostError) and refusal.code in _REFUSALS:
         return Failure(refusal.code, refusal.message, refusal.hint)
 
     lines = io.StringIO(source).readlines()

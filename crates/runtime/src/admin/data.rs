@@ -100,12 +100,12 @@ impl Admin {
 
     fn memory_owner(&self, of: &MemoryOf) -> Result<(MemoryOwner, Limits)> {
         let MemoryOf::Skill { name, agent } = of else { return Ok((MemoryOwner::shared(), self.shared_limits()?)) };
-        let (entry, _) = self.core.registry.get(name)?;
+        let (entry, _) = self.registry.get(name)?;
         Ok((MemoryOwner::new(entry.skill.id, agent), entry.limits()))
     }
 
     fn shared_limits(&self) -> Result<Limits> {
-        Ok(Limits::shared(&self.core.registry.shared_limits()?))
+        Ok(Limits::shared(&self.registry.shared_limits()?))
     }
 
     fn changed_data(&self, detail: String) -> Result<()> {

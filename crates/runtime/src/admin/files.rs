@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use skillbox_bundle::Source;
+use skillbox_bundle::{Bundle, Source};
 use skillbox_capabilities::blocking;
-use skillbox_model::{AgentName, Event, Kind, Outcome, Permission, PostedFile, Result, SkillName};
+use skillbox_model::{AgentName, Event, Kind, Outcome, Permission, Result, SkillName};
 use skillbox_registry::{Addition, ConfigChange, Effect, Entry, Giving, OtherOrigin};
 
 use super::permissions::describe;
 use crate::catalogue::{ReadyCode, ReadySkill};
+use crate::loading::Packages;
 use crate::pipeline::{self, Target};
 use crate::{Admin, Checked, Request, SkillStatus, Validated};
 
@@ -20,6 +21,8 @@ pub struct AddOptions {
     pub other_origin: OtherOrigin,
     /// What an admin has said yes to, out of [`Admin::permissions_wanted`].
     pub giving: Giving,
+    /// An upgrade is to wait as the candidate, even if it lacks nothing.
+    pub is_held_back: bool,
 }
 
 /// What a file gets for one run, in place of a place in the registry.
@@ -35,8 +38,18 @@ impl Admin {
     /// The registry is left as it is.
     pub async fn check(&self, source: Source) -> Result<Checked> {
         let place = source.place.clone();
-        let load = async { self.core.load(blocking(move || source.read()).await?, &self.core.registry, None).await };
+        let load = async { self.load(blocking(move || source.read()).await?, Packages::AsBefore(None)).await };
         load.await.map_err(|error| error.about(place))
+    }
+
+    /// The signature is looked at before anything is compiled, installed or run.
+    pub(super) async fn load(&self, mut bundle: Bundle, packages: Packages<'_>) -> Result<Checked> {
+        let signed_by = self.core.vet_signature(&mut bundle)?;
+        let mut checked = Checked { signed_by, ..self.core.load(bundle, &self.registry, packages).await? };
+        if checked.bundle.signature.is_some() && checked.signed_by.is_none() {
+            checked.warnings.push("its signature was not checked, since it is not by a trusted key".to_owned());
+        }
+        Ok(checked)
     }
 
     /// As [`Admin::check`], but none of a Python skill's code runs, and nothing is installed for it.
@@ -46,16 +59,10 @@ impl Admin {
         validate.await.map_err(|error| error.about(place))
     }
 
-    /// The active version as one file.
-    pub fn export(&self, name: &str) -> Result<PostedFile> {
-        let (Entry { skill, version, .. }, _) = self.core.registry.get(name)?;
-        self.core.export(&skill.name, &version, &version.resources)
-    }
-
     /// What the file lists, and what the version that it would replace holds, as far as it lacks them.
     pub fn permissions_wanted(&self, checked: &Checked, rename: Option<&SkillName>) -> Result<BTreeSet<Permission>> {
         let Entry { skill, version, .. } = &checked.entry;
-        self.core.registry.permissions_wanted(rename.unwrap_or(&skill.name), skill.active, &version.definition)
+        self.registry.permissions_wanted(rename.unwrap_or(&skill.name), version)
     }
 
     /// Makes each the active version of its skill, or its candidate if it is an upgrade that is not given all that it
@@ -63,15 +70,17 @@ impl Admin {
     pub fn add(&self, all: Vec<(Checked, AddOptions)>) -> Result<Vec<Result<(SkillStatus, Effect)>>> {
         let _kept = self.core.store_files(all.iter().map(|(checked, _)| checked))?;
         let describe_and_offer = |(checked, options): (Checked, AddOptions)| {
-            let (Entry { skill, version, .. }, AddOptions { rename, other_origin, giving }) = (checked.entry, options);
+            let (Entry { skill, version, .. }, AddOptions { rename, other_origin, giving, is_held_back }) =
+                (checked.entry, options);
             let granted =
                 if giving.permissions.is_empty() { String::new() } else { format!(", granted {}", describe(&giving)) };
-            let detail = Some(format!("{} from {}{granted}", skill.active.short(), skill.origin));
-            let (name, collection) = (rename.unwrap_or(skill.name), checked.bundle.collection);
-            (detail, Addition { name, version, origin: skill.origin, collection, other_origin, giving })
+            let signed = checked.signed_by.map(|key| format!(", signed by {key}")).unwrap_or_default();
+            let detail = Some(format!("from {}{signed}{granted}", skill.origin));
+            let (name, Bundle { origin, collection, signature, .. }) = (rename.unwrap_or(skill.name), checked.bundle);
+            (detail, Addition { name, version, origin, collection, other_origin, giving, signature, is_held_back })
         };
         let (details, additions): (Vec<_>, Vec<_>) = all.into_iter().map(describe_and_offer).unzip();
-        let results = self.core.registry.add_all(additions)?;
+        let results = self.registry.add_all(additions)?;
         let added =
             details.into_iter().zip(&results).filter_map(|(detail, result)| Some((detail, result.clone().ok()?)));
         let mut statuses = self.core.audited_all(None, Event::Add, added)?.into_iter();
@@ -83,7 +92,11 @@ impl Admin {
 
     /// Runs a checked file without adding it. Its memory starts empty and is not kept.
     pub async fn try_out(&self, checked: Checked, trial: Trial, request: Request) -> Outcome {
-        let Checked { mut entry, program, bundle, .. } = checked;
+        let (Checked { entry, program, bundle, .. }, registry) = (checked, self.registry.clone());
+        let mut entry = match blocking(move || registry.lock_unregistered(entry)).await {
+            Ok(entry) => entry,
+            Err(error) => return error.into(),
+        };
         entry.grant(&trial.giving);
         match entry.change_config(&trial.config).and_then(|()| ReadyCode::new(&entry, program)) {
             Ok(code) => {

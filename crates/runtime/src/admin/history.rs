@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use similar::TextDiff;
 use skillbox_model::text::decode;
-use skillbox_model::{Digest, Event, Kind, Result, SKILL_MD, Version};
+use skillbox_model::{Digest, Error, Event, Kind, Result, SKILL_MD, Version};
 use skillbox_registry::{Activation, Effect};
 
 use crate::{Admin, SkillStatus};
@@ -23,7 +23,7 @@ pub struct HistoryEntry {
 impl Admin {
     /// Newest first, so the first is the active version's.
     pub fn versions(&self, name: &str) -> Result<Vec<HistoryEntry>> {
-        let skill = self.core.registry.get(name)?.0.skill;
+        let skill = self.registry.get(name)?.0.skill;
         let entry = |activation: &Activation| {
             Some(HistoryEntry {
                 version: skill.revision(activation.digest)?.version.clone(),
@@ -33,16 +33,22 @@ impl Admin {
         Ok(skill.history.iter().rev().filter_map(entry).collect())
     }
 
-    /// A unified diff from one version to another, or to the active one. A version is its label, or its digest's start.
-    pub fn diff(&self, name: &str, from: &str, to: Option<&str>) -> Result<String> {
-        let (registry, (entry, _)) = (&self.core.registry, self.core.registry.get(name)?);
-        let named = |text| registry.version(entry.skill.revision_named(text)?.digest);
-        self.diff_of(Some(&named(from)?), &to.map_or_else(|| Ok(entry.version.clone()), named)?)
+    /// A unified diff from one version to another, or to the active one. The first may be in `name`, as `NAME@VERSION`.
+    pub fn diff(&self, name: &str, versions: &[String]) -> Result<String> {
+        let (registry, (entry, _)) = (&self.registry, self.registry.get(name)?);
+        let named = versions.iter().map(|text| Ok(entry.skill.revision_named(text)?.digest));
+        let named = name.contains('@').then_some(Ok(entry.skill.active)).into_iter().chain(named);
+        let (from, to) = match named.collect::<Result<Vec<_>>>()?[..] {
+            [from] => (from, entry.in_service),
+            [from, to] => (from, to),
+            _ => return Err(Error::invalid_input("name one version or two", "`skillbox versions NAME` lists them.")),
+        };
+        self.diff_of(Some(&registry.version(from)?), &registry.version(to)?)
     }
 
     /// Goes back to a version that was active before, or to the last such. That is itself an entry in the history.
     pub fn rollback(&self, name: &str, to: Option<&str>) -> Result<(SkillStatus, Effect)> {
-        self.audited(Event::Rollback, None, self.core.registry.rollback(name, to)?)
+        self.audited(Event::Rollback, None, self.registry.rollback(name, to)?)
     }
 
     pub(super) fn diff_of(&self, before: Option<&Version>, after: &Version) -> Result<String> {
@@ -63,8 +69,19 @@ impl Admin {
                 None => Ok(("/dev/null".to_owned(), String::new())),
             };
             let ((from, old), (to, new)) = (side(before, old.get(path))?, side(Some(after), new.get(path))?);
-            let lines = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
-            let _ = write!(diff, "--- {from}\n+++ {to}\n{}", lines.unified_diff());
+            let _ = write!(diff, "--- {from}\n+++ {to}\n{}", unified_diff(&old, &new));
+        }
+        let locks = |version: &Version| {
+            version
+                .locks
+                .iter()
+                .map(|lock| format!("{} {}\n", lock.requirement, lock.digest))
+                .collect::<Vec<_>>()
+                .concat()
+        };
+        let (old, new) = (before.map(locks).unwrap_or_default(), locks(after));
+        if old != new {
+            let _ = write!(diff, "--- locked skills\n+++ locked skills\n{}", unified_diff(&old, &new));
         }
         Ok(diff)
     }
@@ -78,6 +95,10 @@ impl Admin {
         let text = decode(&bytes).filter(|text| !text.contains('\0'));
         Ok(text.map_or_else(|| format!("{} bytes that are not text, {digest}\n", bytes.len()), String::from))
     }
+}
+
+pub(super) fn unified_diff(old: &str, new: &str) -> String {
+    TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(old, new).unified_diff().to_string()
 }
 
 fn files(version: &Version) -> BTreeMap<&str, Digest> {

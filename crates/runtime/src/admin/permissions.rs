@@ -10,37 +10,37 @@ use crate::{Admin, SkillStatus};
 impl Admin {
     /// Grants a skill's active version, and no other.
     pub fn grant(&self, name: &str, giving: &Giving) -> Result<(SkillStatus, Effect)> {
-        self.audited(Event::Grant, Some(describe(giving)), self.core.registry.grant(name, giving)?)
+        self.audited(Event::Grant, Some(describe(giving)), self.registry.grant(name, giving)?)
     }
 
     /// Takes permissions from every version of a skill, or all of them if none is named. Runs that
     /// are under way lose them before their next effect.
     pub fn revoke(&self, name: &str, permissions: &[Permission]) -> Result<(SkillStatus, Effect)> {
-        self.audited(Event::Revoke, Some(listed(permissions)), self.core.registry.revoke(name, permissions)?)
+        self.audited(Event::Revoke, Some(listed(permissions)), self.registry.revoke(name, permissions)?)
     }
 
     /// What the skills that this agent writes may do when it calls them.
     pub fn allowance(&self, agent: &AgentName) -> Result<Permissions> {
-        Ok(Permissions::of([&self.core.registry.allowance(agent)?]))
+        Ok(Permissions::of([&self.registry.allowance(agent)?]))
     }
 
     pub fn allow(&self, agent: &AgentName, giving: &Giving) -> Result<()> {
-        let effect = self.core.registry.allow(agent, giving)?;
+        let effect = self.registry.allow(agent, giving)?;
         self.core.record(&noting(Event::Allow, format!("{agent}: {}", describe(giving))), effect)
     }
 
     pub fn disallow(&self, agent: &AgentName, permissions: &[Permission]) -> Result<()> {
-        let effect = self.core.registry.disallow(agent, permissions)?;
+        let effect = self.registry.disallow(agent, permissions)?;
         self.core.record(&noting(Event::Revoke, format!("{agent}: {}", listed(permissions))), effect)
     }
 
     pub fn requests(&self) -> Result<Vec<Request>> {
-        self.core.registry.requests()
+        self.registry.requests()
     }
 
     /// Gives what was asked for. Nothing is run again by itself.
     pub fn approve(&self, id: &str, confirm_combination: bool) -> Result<(Request, SkillStatus)> {
-        let (request, entry) = self.core.registry.approve(id, confirm_combination)?;
+        let (request, entry) = self.registry.approve(id, confirm_combination)?;
         let giving = Giving { permissions: request.permissions.clone(), confirm_combination };
         if request.asked == Asked::Consent {
             let (status, _) =
@@ -54,7 +54,7 @@ impl Admin {
     }
 
     pub fn deny(&self, id: &str) -> Result<Request> {
-        let (request, entry) = self.core.registry.deny(id)?;
+        let (request, entry) = self.registry.deny(id)?;
         let denied = if request.permissions.is_empty() {
             format!("the {}", if request.asked == Asked::Consent { "consent" } else { "candidate" })
         } else {

@@ -31,7 +31,7 @@ pub struct Review {
 
 impl Admin {
     pub fn review(&self, name: &str) -> Result<Review> {
-        let registry = &self.core.registry;
+        let registry = &self.registry;
         let entry = registry.begin_review(name)?;
         let (skill, held) = (&entry.skill, &entry.revision().grant);
         let candidate = skill.candidate.map(|digest| registry.version(digest)).transpose()?;
@@ -62,7 +62,7 @@ impl Admin {
 
     /// Opens an agent's skill to all. With `reviewed`, a whole digest, only if that is the active version's.
     pub fn publish(&self, address: &str, rename: Option<SkillName>, reviewed: Option<&str>) -> Result<SkillStatus> {
-        let change = self.core.registry.publish(address, rename, reviewed)?;
+        let change = self.registry.publish(address, rename, reviewed)?;
         Ok(self.audited(Event::Publish, Some(format!("from {address}")), change)?.0)
     }
 }

@@ -33,7 +33,7 @@ pub enum ServiceKind {
 
 impl Admin {
     pub fn services(&self) -> Result<ServiceReport> {
-        let (Services { hosts, channels, secrets }, _) = self.core.registry.services()?;
+        let (Services { hosts, channels, secrets }, _) = self.registry.services()?;
         let channels = channels
             .into_iter()
             .map(|(id, one)| (id, ChannelReport { kind: one.kind, origin: one.url.origin().ascii_serialization() }));
@@ -80,7 +80,7 @@ impl Admin {
     }
 
     fn change_service(&self, detail: String, change: impl FnOnce(&mut Services) -> Result<()>) -> Result<()> {
-        let effect = self.core.registry.change_services(change)?;
+        let effect = self.registry.change_services(change)?;
         self.core.record(&noting(Event::Service, detail), effect)
     }
 }

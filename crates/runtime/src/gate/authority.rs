@@ -31,9 +31,10 @@ impl Gate {
 
     async fn read_permissions(&self) -> Result<Arc<Permissions>> {
         let run = &*self.run;
-        let latest = match run.skill.id {
-            None => Ok(run.skill.clone()),
-            Some(_) => Catalogue::resolve(&run.core, &run.agent, run.skill.name.as_str(), Instant::now()).await,
+        let latest = if run.skill.id.is_none() || run.skill.generation == run.core.store.generation_hint() {
+            Ok(run.skill.clone())
+        } else {
+            Catalogue::resolve(&run.core, &run.agent, &run.skill.lookup(), Instant::now()).await
         };
         let (now, generation) = match latest {
             Ok(skill) if skill.id == run.skill.id => {
@@ -61,10 +62,14 @@ impl Gate {
         let command = match request.asked {
             _ if run.skill.id.is_none() => "skillbox run FILE --grant".to_owned(),
             Asked::Allowance => format!("skillbox allow --agent {}", run.agent),
-            _ => format!("skillbox grant {}", run.skill.address),
+            _ => format!("skillbox grant {}", run.skill.entry.address()),
         };
         let name = &run.skill.name;
-        let confirm = if needed.is_open_exit() && withheld.is_some() { " --confirm-combination" } else { "" };
+        let confirm = if withheld.is_some() && (needed.is_open_exit() || matches!(needed, Permission::Skill(_))) {
+            " --confirm-combination"
+        } else {
+            ""
+        };
         let mut error = Error::new(
             Code::Denied,
             match withheld {

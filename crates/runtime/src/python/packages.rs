@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use skillbox_capabilities::blocking;
-use skillbox_model::{Digest, Error, Limit, Limits, Result, Wheel};
+use skillbox_model::{Code, Digest, Error, Limit, Limits, Result, Wheel};
 use skillbox_python::{NativeModules, Requirements, download, guest_digest, unpack};
 use skillbox_sandbox::Interpreter;
 use skillbox_store::{Blobs, disk};
@@ -54,6 +54,20 @@ impl Core {
             disk::write_atomically(&path, &[json!(wheels).to_string().as_bytes()]).map(|()| wheels)
         })
         .await
+    }
+
+    /// Gets these very files from the index, unless they are at hand.
+    pub(super) async fn fetch_exactly(self: &Arc<Self>, wheels: &[Wheel], limits: &Limits) -> Result<Vec<Wheel>> {
+        let missing = || {
+            let (core, wheels) = (self.clone(), wheels.to_vec());
+            blocking(move || Ok::<_, Error>(wheels.into_iter().find(|wheel| core.wheel(wheel).is_err())))
+        };
+        if missing().await?.is_some() {
+            self.resolve_packages(&Requirements::pinning(wheels)?, false, limits).await?;
+        }
+        let Some(Wheel { file, digest }) = missing().await? else { return Ok(wheels.to_vec()) };
+        let message = format!("the package index has no `{file}` with the locked digest, {digest}");
+        Err(Error::new(Code::InvalidSkill, message, "If that change is expected, sync with `--update`."))
     }
 
     fn recent_resolution(&self, record: &Path) -> Option<Vec<Wheel>> {

@@ -16,6 +16,7 @@ use skillbox_store::Table;
 
 use super::packages::Import;
 use crate::Core;
+use crate::loading::Packages;
 
 /// What the guest reads from the source, before any of it has run.
 #[derive(Deserialize)]
@@ -46,7 +47,7 @@ impl Core {
         self: &Arc<Self>,
         source: &[u8],
         registry: &Registry,
-        name: Option<&SkillName>,
+        packages: Packages<'_>,
         limits: &Limits,
     ) -> Result<(Version, Program, Vec<String>)> {
         let inspection = self.inspect_new(source, limits).await?;
@@ -57,8 +58,15 @@ impl Core {
             .as_ref()
             .map(|written| Definition::parse(&written.to_string(), Kind::Python))
             .transpose()?;
-        let name = name.or(stated.as_ref().map(|definition| &definition.name));
-        let wheels = self.wheels_for(&requirements, registry, name, limits).await?;
+        let wheels = match packages {
+            _ if requirements.as_slice().is_empty() => Vec::new(),
+            Packages::AsBefore(name) => {
+                let name = name.or(stated.as_ref().map(|definition| &definition.name));
+                self.wheels_for(&requirements, registry, name, limits).await?
+            }
+            Packages::Latest => self.resolve_packages(&requirements, registry.agent().is_some(), limits).await?,
+            Packages::Exactly(wheels) => self.fetch_exactly(wheels, limits).await?,
+        };
         let program =
             Program::python(self.interpreter(&wheels, &inspection.imports, limits).await?, inspection.bytecode);
 
@@ -191,9 +199,6 @@ impl Core {
         name: Option<&SkillName>,
         limits: &Limits,
     ) -> Result<Vec<Wheel>> {
-        if requirements.as_slice().is_empty() {
-            return Ok(Vec::new());
-        }
         let (core, view, name) = (self.clone(), registry.clone(), name.cloned());
         let earlier = blocking(move || {
             let version = name.and_then(|name| view.get_if_any(name.as_str()).ok()?).map(|entry| entry.version);

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use skillbox_bundle::{Bundle, skill_md};
 use skillbox_model::{Error, Event, Kind, PostedFile, Resource, Result, SkillName};
-use skillbox_registry::{Effect, Entry, Selection, Writing};
+use skillbox_registry::{Effect, Entry, Lookup, Selection, Writing};
 
 use crate::catalogue::{Catalogue, ReadyCode, ReadySkill};
+use crate::loading::Packages;
 use crate::pipeline::{authorise, consent};
 use crate::{Invoker, Session, SkillStatus, instructions};
 
@@ -38,7 +39,8 @@ impl Session {
             if is_instructions { SkillName::slug_of(name) } else { SkillName::from_free_text(name) }?,
         );
         let wanted = name.clone();
-        self.with_registry(move |_, registry| registry.check_writing(&wanted, writing)).await?;
+        let is_own = self.with_registry(move |_, registry| registry.check_writing(&wanted, writing)).await?;
+        self.core.settings.signatures.check_writing(is_own)?;
         let mut files = if writing == Writing::Edit && is_instructions {
             self.files_to_keep(&name).await?
         } else {
@@ -53,7 +55,7 @@ impl Session {
         let bundle = Bundle { folder, ..Bundle::of_text(kind, &draft.source).with_files(files)? };
 
         let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
-        let checked = self.core.load(bundle, &registry, Some(&name)).await?;
+        let checked = self.core.load(bundle, &registry, Packages::AsBefore(Some(&name))).await?;
         self.with_registry(move |core, registry| {
             let _kept = core.store_files([&checked])?;
             let change = registry.write(&name, &checked.entry.version, writing)?;
@@ -65,7 +67,7 @@ impl Session {
             let (status, effect) = core.audited(Some(&agent), Event::Add, Some(detail.to_owned()), change)?;
             // Its first call is likely the next thing to happen. If this fails, that call will say why.
             let fresh = ReadyCode::new(&checked.entry, checked.program).ok();
-            let _ = Catalogue::refresh(core, &agent, name.as_str(), fresh.as_ref());
+            let _ = Catalogue::refresh(core, &agent, &Lookup::Name(name.to_string()), fresh.as_ref());
             Ok(Written { status, effect, warnings: checked.warnings })
         })
         .await
@@ -82,7 +84,9 @@ impl Session {
     /// This agent's edit if one is waiting, or else the active version, with the files of it that the agent may see.
     async fn version_to_edit(&self, skill: &ReadySkill) -> Result<(Entry, Vec<Resource>)> {
         let mut entry = skill.entry.clone();
-        if let Some(digest) = entry.skill.candidate_of(Some(&self.agent)) {
+        if let Some(digest) =
+            entry.skill.candidate_of(Some(&self.agent)).filter(|_| entry.skill.active == entry.in_service)
+        {
             entry.version = self.with_registry(move |_, registry| registry.version(digest)).await?;
         }
         let resources = instructions::resources(&self.core, &entry, &self.agent).await?;
@@ -118,7 +122,7 @@ impl Session {
         self.with_registry(move |core, _| {
             let version = &entry.version;
             let text = (version.kind != Kind::Component).then(|| core.store.blobs.get(&version.code)).transpose()?;
-            let mut file = core.export(&entry.skill.name, version, &resources)?;
+            let mut file = core.export(&entry.skill.name, version, &resources, None)?;
             if version.digest() != entry.skill.active {
                 "your edit, which waits for approval".clone_into(&mut file.caption);
             }

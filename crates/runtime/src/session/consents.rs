@@ -11,8 +11,8 @@ impl Session {
     pub async fn consent_question(&self, name: &str, id: &str) -> Result<String> {
         let (name, id, agent) = (name.to_owned(), id.to_owned(), self.agent.clone());
         self.with_registry(move |_, registry| {
-            let subject = registry.waiting_consent(&name, &id)?.subject.unwrap_or_default();
-            let skill = registry.get(&name)?.0.skill.name;
+            let (request, entry) = registry.waiting_consent(&name, &id)?;
+            let (skill, subject) = (entry.skill.name, request.subject.unwrap_or_default());
             Ok(printable(&format!("The skill `{skill}` needs your approval. The agent `{agent}` wants to {subject}")))
         })
         .await

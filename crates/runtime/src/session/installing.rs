@@ -4,6 +4,7 @@ use skillbox_bundle::{Bundle, Location, Source, find_in_download};
 use skillbox_capabilities::{Fault, blocking};
 use skillbox_model::{AuditRecord, Code, Digest, Error, Event, Kind, Permissions, Result};
 
+use crate::loading::Packages;
 use crate::{Session, Written};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -12,15 +13,16 @@ impl Session {
     /// The download needs the agent's allowance, as a request by one of its skills would. None of a Python skill's
     /// code runs unless it passes the static checks. It never replaces a skill.
     pub async fn install(&self, url: &str) -> Result<Written> {
-        let (bundle, digest) = self.download(url).await?;
+        let (mut bundle, digest) = self.download(url).await?;
+        self.core.vet_signature(&mut bundle)?;
         if bundle.kind == Kind::Python {
             self.core.vet_python(&bundle.code).await?;
         }
         let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
-        let checked = self.core.load(bundle, &registry, None).await?;
+        let checked = self.core.load(bundle, &registry, Packages::AsBefore(None)).await?;
         self.with_registry(move |core, registry| {
             let _kept = core.store_files([&checked])?;
-            let change = registry.install(&checked.entry.version, &checked.bundle.origin)?;
+            let change = registry.install(&checked.entry.version, &checked.bundle.origin, checked.bundle.signature)?;
             let detail = format!("installed from {}, {digest}", checked.bundle.origin);
             let (status, effect) = core.audited(Some(&agent), Event::Add, Some(detail), change)?;
             Ok(Written { status, effect, warnings: checked.warnings })
@@ -48,7 +50,12 @@ impl Session {
             })
             .await?;
         let confirm = if held.withheld.is_empty() { "" } else { ", if need be with --confirm-combination" };
-        let bytes = self.core.network()?.download(&url, held, MAX_BYTES).await.map_err(|fault| match fault {
+        let network = self.core.network()?;
+        let fetch = |url, max_bytes| {
+            let held = held.clone();
+            async move { network.download(&url, held, max_bytes).await }
+        };
+        let download = self.core.download(url, MAX_BYTES, fetch).await.map_err(|fault| match fault {
             Fault::Failed(error) => error,
             Fault::Needs(needed) => Error::new(
                 Code::Denied,
@@ -61,7 +68,8 @@ impl Session {
             ),
         })?;
         blocking(move || {
-            let sources = find_in_download(&url, &bytes)?;
+            let digest = Digest::of(&download.bytes);
+            let sources = find_in_download(download)?;
             if !Source::are_one(&sources) {
                 let message = format!("it holds {} skills", sources.len());
                 return Err(Error::invalid_input(
@@ -69,7 +77,7 @@ impl Session {
                     "Ask the user. An admin can add them all with `skillbox add`.",
                 ));
             }
-            Ok((sources[0].read()?, Digest::of(&bytes)))
+            Ok((sources[0].read()?, digest))
         })
         .await
     }

@@ -65,6 +65,10 @@ impl Host for InstanceState {
         }
     }
 
+    async fn now(&mut self) -> wasmtime::Result<f64> {
+        Ok(self.began.elapsed().as_secs_f64())
+    }
+
     async fn cancel(&mut self, id: u32) -> wasmtime::Result<()> {
         self.calls.0.retain(|call| call.id != id);
         Ok(())

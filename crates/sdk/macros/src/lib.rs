@@ -9,7 +9,7 @@ use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitStr, Pat, Result, Token, 
 ///
 /// The function's name and doc comment are the skill's name and description, and the crate's
 /// version, authors and homepage are the skill's. The rest is set like
-/// `#[skill(name = "...", tags = ["..."], permissions = ["http:api.example.com"])]`.
+/// `#[skill(name = "...", tags = ["..."], permissions = ["http:api.example.com"], requires_skills = ["word_count@^1"])]`.
 ///
 /// Each parameter is optional. A reference is the `&Context`, the one named `config` is the config,
 /// and the other is the input; those two are `Deserialize + JsonSchema`. It returns a
@@ -18,28 +18,31 @@ use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitStr, Pat, Result, Token, 
 pub fn skill(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let function = syn::parse_macro_input!(item as ItemFn);
     let mut name = syn::ext::IdentExt::unraw(&function.sig.ident).to_string();
-    let (mut tags, mut permissions) = (Vec::new(), Vec::new());
+    let mut lists = ["tags", "permissions", "requires_skills"].map(|key| (key, Vec::new()));
     let read_option = syn::meta::parser(|option| {
         if option.path.is_ident("name") {
             name = option.value()?.parse::<LitStr>()?.value();
-        } else if option.path.is_ident("tags") || option.path.is_ident("permissions") {
+        } else if let Some((_, target)) = lists.iter_mut().find(|(key, _)| option.path.is_ident(key)) {
             let (value, list);
             value = option.value()?;
             syn::bracketed!(list in value);
-            let target = if option.path.is_ident("tags") { &mut tags } else { &mut permissions };
             target.extend(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?);
         } else {
-            return Err(option.error("expected `name`, `tags` or `permissions`"));
+            return Err(option.error("expected `name`, `tags`, `permissions` or `requires_skills`"));
         }
         Ok(())
     });
     syn::parse_macro_input!(options with read_option);
 
-    let export = export(&function, &name, &tags, &permissions).unwrap_or_else(Error::into_compile_error);
+    let export = export(&function, &name, lists.map(|(_, list)| list)).unwrap_or_else(Error::into_compile_error);
     quote!(#function #export).into()
 }
 
-fn export(function: &ItemFn, name: &str, tags: &[LitStr], permissions: &[LitStr]) -> Result<TokenStream> {
+fn export(
+    function: &ItemFn,
+    name: &str,
+    [tags, permissions, requires_skills]: [Vec<LitStr>; 3],
+) -> Result<TokenStream> {
     let signature = &function.sig;
     if signature.asyncness.is_some() || !signature.generics.params.is_empty() {
         return Err(Error::new_spanned(signature, "a skill is a plain function: not `async`, and not generic"));
@@ -89,6 +92,7 @@ fn export(function: &ItemFn, name: &str, tags: &[LitStr], permissions: &[LitStr]
                         homepage: env!("CARGO_PKG_HOMEPAGE"),
                         tags: &[#(#tags),*],
                         permissions: &[#(#permissions),*],
+                        requires_skills: &[#(#requires_skills),*],
                     }
                     .to_json()
                 }

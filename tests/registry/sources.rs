@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use skillbox_model::Digest;
 
 use crate::support::web_server::{WebServer, html, response};
-use crate::support::{Home, Mcp, Output, has};
+use crate::support::{Home, Mcp, has};
 
 /// Serves the files of the home's `www` folder, as they are at each request.
-fn serving(home: &Home) -> WebServer {
+pub(super) fn serving(home: &Home) -> WebServer {
     let root = home.path("www");
     WebServer::start(move |request| match request.path.split('?').next().unwrap() {
         "/page" => html("<p>Sign in"),
@@ -23,11 +23,6 @@ fn python(name: &str, body: &str) -> String {
         "SKILL_DEFINITION = {{'name': '{name}', 'description': 'd', 'input_schema': {{'type': 'object'}}}}\n\
          async def execute(inp, context):\n    {body}\n"
     )
-}
-
-fn outdated(home: &Home) -> Vec<Value> {
-    let row = |one: &Value| json!([one["name"], one["available"], one["error"]["code"]]);
-    home.json(&["outdated"]).as_array().unwrap().iter().map(row).collect()
 }
 
 #[test]
@@ -53,10 +48,10 @@ fn each_kind_of_file_comes_by_url_as_the_version_that_it_is_on_disk() {
     );
     assert!(!(home.ok(&["audit"]) + &home.ok(&["status", "guide"])).contains("CANARY"));
 
-    assert_eq!(outdated(&home), [] as [Value; 0]);
+    assert_eq!(home.outdated(), [] as [Value; 0]);
     home.instructions("www/alone", "version: 2.0.0", "New");
     std::fs::remove_file(home.path("www/hello")).unwrap();
-    assert_eq!(outdated(&home), [json!(["alone", "2.0.0", null]), json!(["hello", null, "not_found"])]);
+    assert_eq!(home.outdated(), [json!(["alone", "2.0.0", null]), json!(["hello", null, "not_found"])]);
     has(&home.run(&["add", &urls[3]]).stderr, "Updated `alone` to 2.0.0");
 }
 
@@ -102,34 +97,28 @@ fn a_download_that_is_cut_short_adds_nothing() {
 #[test]
 fn a_repository_is_added_at_a_reference_and_its_links_reach_nothing_local() {
     let home = Home::new();
-    let git = |arguments: &[&str]| {
-        let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-C", "repo"];
-        Output::of(home.program("git").args(identity).args(arguments)).succeeded()
-    };
-    let commit = || [git(&["add", "."]), git(&["commit", "-m", "change"]), git(&["rev-parse", "HEAD"])][2].clone();
     home.instructions("repo/skills/a", "version: 1.0.0", "one");
     home.instructions("repo/other/b", "", "");
     home.instructions("private", "", "CANARY");
     symlink(home.path("private"), home.path("repo/skills/linked")).unwrap();
     symlink(home.path("private/SKILL.md"), home.path("repo/skills/a/taken.md")).unwrap();
-    git(&["init", "--initial-branch=main"]);
-    let first = commit();
-    git(&["tag", "v1"]);
+    let first = home.commit();
+    home.git(&["tag", "v1"]);
     home.instructions("repo/skills/a", "version: 1.1.0", "two");
-    commit();
+    home.commit();
 
     let url = |fragment: &str| format!("file://{}{fragment}", home.path("repo").display());
     let added = home.run(&["add", &url("#v1:skills")]);
     has(&added.stderr, "repo/skills/linked: it is a link to nothing");
     has(&added.stderr, "left out `taken.md`");
     assert_eq!(
-        (home.names(), &home.opened("a")["body"], outdated(&home)),
+        (home.names(), &home.opened("a")["body"], home.outdated()),
         (vec!["a".to_owned()], &json!("one"), vec![])
     );
     has(&home.run(&["add", &url("#main:skills/a")]).stderr, "Updated `a` to 1.1.0");
     home.instructions("repo/skills/a", "version: 2.0.0", "three");
-    commit();
-    assert_eq!(outdated(&home), [json!(["a", "2.0.0", null])]);
+    home.commit();
+    assert_eq!(home.outdated(), [json!(["a", "2.0.0", null])]);
     has(&home.run(&["add", &url(&format!("#{first}"))]).stderr, "Updated `a` to 1.0.0");
     assert_eq!(home.names(), ["a", "b"]);
 
@@ -139,6 +128,30 @@ fn a_repository_is_added_at_a_reference_and_its_links_reach_nothing_local() {
     home.run(&["add", &url("#main:absent")]).failed(1, "not_found", "has no `absent`");
     home.ok(&["remove", "--from", &url("#:other")]);
     assert_eq!(home.names(), ["a"]);
+}
+
+#[test]
+fn outdated_sees_a_later_release_of_the_same_series() {
+    let home = Home::new();
+    for (tag, version) in
+        [("a-v1.0.0", "1.0.0"), ("a-v1.2.0", "1.2.0"), ("b-v3.0.0", "3.0.0"), ("a-v2.0.0-rc.1", "2.0.0")]
+    {
+        home.instructions("repo/a", &format!("version: {version}"), "");
+        home.commit();
+        home.git(&["tag", "--annotate", "--message=release", tag]);
+    }
+    home.ok(&["add", &format!("file://{}#a-v1.0.0", home.path("repo").display())]);
+    assert_eq!(home.outdated(), [json!(["a", "1.2.0", null])]);
+    home.ok(&["add", home.json(&["outdated"])[0]["source"].as_str().unwrap()]);
+    assert_eq!(home.outdated(), [] as [Value; 0]);
+}
+
+#[test]
+fn a_download_that_says_it_is_past_the_limit_is_not_read() {
+    let home = Home::new();
+    let server = WebServer::start(|_| b"HTTP/1.1 200 OK\r\ncontent-length: 999999999\r\n\r\n".into());
+    home.run(&["add", &server.url("/s.zip")]).failed(1, "invalid_skill", "larger than the 256MiB");
+    assert_eq!(home.names(), [] as [String; 0]);
 }
 
 #[test]

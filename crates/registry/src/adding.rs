@@ -1,0 +1,86 @@
+//! An admin adding versions.
+
+use skillbox_model::{Code, Digest, Error, Result, SkillName, Version};
+use skillbox_store::{Table, Transaction};
+
+use crate::{Effect, Entry, Giving, Registry, Skill, fields, next_id, save, save_offered};
+
+/// A version to add. Its files must already be among the store's blobs.
+pub struct Addition {
+    pub name: SkillName,
+    pub version: Version,
+    pub origin: String,
+    pub collection: String,
+    pub other_origin: OtherOrigin,
+    /// What an admin has agreed to give it; see [`Registry::permissions_wanted`].
+    pub giving: Giving,
+    pub signature: Option<String>,
+    /// An upgrade is to wait as the candidate, even if it lacks nothing.
+    pub is_held_back: bool,
+}
+
+/// What to do when a skill of the same name came from somewhere else.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OtherOrigin {
+    #[default]
+    Refuse,
+    /// It is the same skill, so the new version gets its config and memory.
+    Update,
+}
+
+impl Registry {
+    /// Makes each version the active one of its skill. An existing skill keeps everything else.
+    /// An upgrade that would lack a permission becomes its candidate instead. One that is refused stops no other.
+    pub fn add_all(&self, additions: Vec<Addition>) -> Result<Vec<Result<(Entry, Effect)>>> {
+        self.store.change_registry(|transaction, _| {
+            let add = |addition| match self.add_one(transaction, addition) {
+                Err(error) if error.code == Code::Storage => Err(error),
+                added => Ok(added),
+            };
+            additions.into_iter().map(add).collect()
+        })
+    }
+
+    fn add_one(&self, transaction: &mut Transaction, mut addition: Addition) -> Result<(Entry, Effect)> {
+        let (mut skill, digest) = self.stage(transaction, &mut addition)?;
+        let (Addition { version, collection, giving, is_held_back, .. }, is_new) = (addition, skill.history.is_empty());
+        if is_held_back && digest != skill.active {
+            skill.candidate = Some(digest);
+        } else {
+            skill.offer(transaction, digest, &version.definition, &giving, self.author())?;
+        }
+        let (entry, effect) = save_offered(transaction, skill, digest, is_new)?;
+        // A URL also says which branch or tag to follow. That alone is no change to the skill.
+        if entry.skill.collection != collection && !collection.starts_with('/') {
+            return Ok((save(transaction, Skill { collection, ..entry.skill })?.0, effect));
+        }
+        Ok((entry, effect))
+    }
+
+    /// Locks and stores the version, and returns its skill, unsaved, with its digest. It refuses before it writes.
+    pub(crate) fn stage(&self, transaction: &mut Transaction, addition: &mut Addition) -> Result<(Skill, Digest)> {
+        let Addition { name, version, origin, collection, other_origin, signature, .. } = addition;
+        name.check_for(version.kind)?;
+        let mut skill = match transaction.get::<Skill>(Table::Skills, &name.key())? {
+            Some(skill) if skill.origin != *origin && *other_origin == OtherOrigin::Refuse => {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("a skill named `{}` was already added from {}", skill.name, skill.origin),
+                    "Use `--update` if this is the same skill, or `--as OTHER` to keep both.",
+                ));
+            }
+            Some(skill) => skill,
+            None => Skill::new(0, name.clone(), origin.clone(), version),
+        };
+        self.lock(transaction, &skill, version)?;
+        let (digest, is_new) = (skill.record(version, None, signature.take()), skill.history.is_empty());
+        if is_new || skill.origin != *origin {
+            (skill.origin, skill.collection) = (origin.clone(), collection.clone());
+        }
+        if is_new {
+            (skill.id, skill.active) = (next_id(transaction)?, digest);
+            skill.collection_scope = fields::collection_scope(transaction, &skill)?;
+        }
+        transaction.put(Table::Versions, &digest.hex(), version).map(|()| (skill, digest))
+    }
+}
