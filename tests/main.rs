@@ -20,5 +20,6 @@ mod python;
 mod registry;
 mod sandbox;
 mod secrets;
+mod serving;
 mod sharing;
 mod stored;

@@ -1,4 +1,4 @@
-"""Uses `skillbox mcp` through the official Python client, and prints what it saw as JSON."""
+"""Uses `skillbox mcp`, or a server, through the official Python client, and prints what it saw as JSON."""
 
 import asyncio
 import json
@@ -7,13 +7,14 @@ import subprocess
 import sys
 
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
 
 async def tool_names(client):
     return [tool.name for tool in (await client.list_tools()).tools]
 
 
-async def main(skillbox, mode):
+async def main(skillbox, mode, url=None, token=None):
     announced = asyncio.Event()
 
     async def on_message(message):
@@ -24,6 +25,9 @@ async def main(skillbox, mode):
         subprocess.run([skillbox, "disable", "word_count"], check=True)
 
     server = StdioServerParameters(command=skillbox, args=["mcp"], env=dict(os.environ))
+    if url:
+        http = create_mcp_http_client(headers={"Authorization": f"Bearer {token}"})
+        server = streamable_http_client(url, http_client=http)
     async with Client(server, mode=mode, message_handler=on_message) as client:
         seen = {"revision": client.protocol_version, "tools": await tool_names(client)}
 

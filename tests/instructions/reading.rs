@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::python::once;
-use crate::support::{self, Home, Mcp, Output, SKILLBOX, guests, has, text_of};
+use crate::support::{Home, Mcp, Output, SKILLBOX, has, node, text_of};
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 
@@ -54,16 +53,7 @@ fn text_images_and_other_files_come_back_properly_at_stable_uris() {
 
 #[test]
 fn the_official_typescript_client_lists_reads_and_verifies_every_skill_and_is_asked_for_consent() {
-    let Some(npm) = support::program("npm") else { return };
     let home = Home::with(&["word_count"]);
-    let files = ["package.json", "package-lock.json", "skills.mjs"];
-    let sources = files.map(|file| guests::in_repository("tests/clients").join(file));
-    let client = once("typescript", &sources, |dir| {
-        std::fs::create_dir_all(dir).unwrap();
-        sources.iter().zip(files).for_each(|(source, file)| _ = std::fs::copy(source, dir.join(file)).unwrap());
-        Output::of(home.program(&npm).args(["ci", "--ignore-scripts", "--no-audit"]).current_dir(dir)).succeeded();
-    });
-
     let untidy = "\u{feff}---\r\nname: Untidy One\r\ndescription: Use when: #1 \"a\"\r\nversion: 1.10\r\nadded: 2026-03-01\r\n\
         argument-hint: [a] [b]\r\nlong: |\r\n  one\r\n  two\r\n---\r\nBody\r\n";
     home.file("t/untidy/SKILL.md", untidy);
@@ -76,7 +66,8 @@ fn the_official_typescript_client_lists_reads_and_verifies_every_skill_and_is_as
     (0..118).for_each(|number| _ = home.instructions(&format!("t/s{number}"), "", "Body\n"));
     home.ok(&["add", "t"]);
     for mode in ["auto", "legacy"] {
-        let seen = Output::of(home.program("node").arg(client.join("skills.mjs")).args([SKILLBOX, mode])).succeeded();
+        let Some(mut client) = node::script(&home, "skills.mjs", 20) else { return };
+        let seen = Output::of(client.args([SKILLBOX, mode])).succeeded();
         let expected = json!({
             "is_modern": mode == "auto", "skills": 123, "verified": 125, "bodies": ["Body\n"], "questions": 1,
             "folder": ["SKILL.md", "assets", "bom.txt"], "copy": {"n": 1.5, "ok": "no"},

@@ -2,8 +2,10 @@
 
 pub mod guests;
 mod mcp_client;
+pub mod node;
 pub mod oci_registry;
 pub mod python;
+pub mod server;
 pub mod sshd;
 pub mod wat_skill;
 pub mod web_server;
@@ -73,7 +75,8 @@ impl Home {
         command.current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("SKILLBOX_HOME", self.path("home")).env("SKILLBOX_CACHE", &self.cache);
         command.env("DOCKER_CONFIG", self.path("docker"));
-        command.env("CARGO_TARGET_DIR", Path::new(SCRATCH).join("guests")).envs(self.environment.clone());
+        command.env("CARGO_TARGET_DIR", Path::new(SCRATCH).join("guests")).env_remove("SKILLBOX_SERVER");
+        command.envs(self.environment.clone());
         command
     }
 
@@ -179,12 +182,16 @@ pub fn program(name: &str) -> Option<PathBuf> {
     let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin";
     let found = std::env::split_paths(&path).map(|dir| dir.join(name)).find(|file| file.is_file());
     if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "`{name}` is not installed");
-        // Straight to stderr, which the test runner would otherwise hide.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped {test}: `{name}` is not installed");
+        skip(&format!("`{name}` is not installed"));
     }
     found
+}
+
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    // Straight to stderr, which the test runner would otherwise hide.
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let _ = writeln!(std::io::stderr(), "skipped {test}: {reason}");
 }
 
 /// Whether the process whose id is in this file is still running.

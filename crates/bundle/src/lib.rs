@@ -163,6 +163,18 @@ impl Bundle {
         Self::of(kind, text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into_bytes())
     }
 
+    /// The same from a file's bytes.
+    pub fn of_bytes(kind: Kind, bytes: Vec<u8>) -> Result<Self> {
+        check_totals(1, bytes.len() as u64)?;
+        if kind == Kind::Component {
+            return Ok(Self::of(kind, bytes));
+        }
+        Ok(Self::of_text(
+            kind,
+            &text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text", "Save it as UTF-8."))?,
+        ))
+    }
+
     fn of(kind: Kind, code: Vec<u8>) -> Self {
         let [folder, origin, collection] = [const { String::new() }; 3];
         Self { kind, code, files: Vec::new(), folder, origin, collection, left_out: Vec::new(), signature: None }
@@ -238,11 +250,7 @@ fn read_alone(path: &Path) -> Result<Bundle> {
 }
 
 fn read_text(kind: Kind, path: &Path) -> Result<Bundle> {
-    let bytes = read_file(path)?;
-    Ok(Bundle::of_text(
-        kind,
-        &text::decode(&bytes).ok_or_else(|| invalid("it is not UTF-8 text", "Save it as UTF-8."))?,
-    ))
+    Bundle::of_bytes(kind, read_file(path)?)
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {

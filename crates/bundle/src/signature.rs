@@ -74,12 +74,14 @@ pub(crate) fn is_a_folders(path: &Path) -> bool {
 pub(crate) fn read(path: &Path) -> Result<Option<String>> {
     match path.metadata() {
         Err(_) => Ok(None),
-        Ok(found) if found.len() > MAX_BYTES => Err(damaged(&"it is too large")),
-        Ok(_) => {
-            let bytes = read_file(path)?;
-            Ok(Some(parse(text::decode(&bytes).ok_or_else(|| damaged(&"it is not text"))?.trim_start())?.into_string()))
-        }
+        Ok(_) => tidy(&read_file(path)?).map(Some),
     }
+}
+
+/// The signature in a file's bytes, as it is stored.
+pub fn tidy(bytes: &[u8]) -> Result<String> {
+    let text = text::decode(bytes).filter(|_| bytes.len() as u64 <= MAX_BYTES);
+    Ok(parse(text.ok_or_else(|| damaged(&"it is too large, or not text"))?.trim_start())?.into_string())
 }
 
 /// A secret key that has been unlocked.

@@ -1,5 +1,6 @@
 //! The log of each channel: what skills posted there, and the messages that an embedder adds.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillbox_model::text::excerpt;
 use skillbox_model::{Error, Result, check_label};
@@ -10,7 +11,7 @@ use crate::corpus::{Corpus, Document, Owner};
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const SHOWN_CHARS: usize = 500;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     /// The speaker's role, such as `user` or `assistant`. What skills post has `skill`.
     #[serde(rename = "type", alias = "role")]

@@ -1,296 +1,277 @@
-//! Tasks for later, each belonging to the agent whose call made it. All of this blocks.
+//! Tasks for later, each belonging to an agent. All of this blocks.
 
+mod firing;
+mod steps;
+mod task;
+
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use croner::parser::{CronParser, Seconds, Year};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use skillbox_model::text::excerpt;
-use skillbox_model::{AgentName, CALLER, Error, Limit, Limits, Permission, Permissions, Result};
-use skillbox_store::{Store, Table};
+use skillbox_model::{AgentName, Digest, Limit, Limits, Permissions, Result, SkillName};
+use skillbox_store::{Snapshot, Store, Table, Transaction};
+
+pub use firing::{claim, finish};
+pub use steps::{OnFailure, Step, Work};
+pub use task::{Action, Task};
 
 use crate::Fault;
-use crate::network::{parse_url, zone_for};
-use crate::time_words::{iso, time_zone};
+use task::{MAX_BYTES, invalid};
 
-const MAX_BYTES: usize = 64 << 10;
-
-/// What a caller chooses about a schedule.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Task {
-    description: String,
-    action: Action,
-    channel_id: String,
-    cron: Option<String>,
-    cron_timezone: Option<String>,
-    run_at: Option<String>,
-    message: Option<String>,
-    tool_name: Option<String>,
-    tool_input: Option<Map<String, Value>>,
-    steps: Option<Vec<Map<String, Value>>>,
-    webhook_config: Option<Map<String, Value>>,
-    report_format: Option<String>,
-    #[serde(default)]
-    max_retries: u8,
-    #[serde(default = "a_minute")]
-    retry_backoff_seconds: u32,
-    #[serde(default)]
-    paused: bool,
-}
-
-fn a_minute() -> u32 {
-    60
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Action {
-    Reminder,
-    Check,
-    Digest,
-    Workflow,
-    Webhook,
-}
+const NO_SERVER: &str = "Schedules are stored, but only `skillbox serve` fires them, and none is running on this home.";
 
 #[derive(Serialize, Deserialize)]
-struct Schedule {
-    id: String,
-    task: Task,
+pub struct Schedule {
+    pub id: String,
+    pub agent: AgentName,
+    pub task: Task,
     created_at: Timestamp,
-    /// The skill that last wrote it, so that an edit cannot borrow another skill's permissions.
-    skill_id: u64,
+    /// The version that last wrote it, whose permissions it has at each firing. An admin's has none.
+    pub writer: Option<Writer>,
+    due: Option<Timestamp>,
+    is_retry: bool,
+    pub undelivered: Option<String>,
+    pub progress: Progress,
 }
 
-/// One agent's schedules, as one of its runs sees them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Writer {
+    pub id: u64,
+    pub owner: Option<AgentName>,
+    pub name: SkillName,
+    pub digest: Digest,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    #[schemars(with = "Option<String>")]
+    pub last_run: Option<Timestamp>,
+    pub last_result: Option<LastResult>,
+    pub consecutive_failures: u32,
+    pub retry_count: u8,
+    pub last_error: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub last_error_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LastResult {
+    /// It is under way, or its server died.
+    Started,
+    Ok,
+    Failed,
+}
+
+/// A schedule as its readers get it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Schedule")]
+pub struct Shown {
+    pub id: String,
+    pub agent: AgentName,
+    /// The skill that wrote it, unless an admin did.
+    pub skill: Option<String>,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    pub one_time: bool,
+    pub next_run: Option<String>,
+    #[serde(flatten)]
+    pub task: Task,
+    #[serde(flatten)]
+    pub progress: Progress,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+/// One agent's schedules.
 pub struct Schedules<'a> {
     pub store: &'a Store,
     pub agent: &'a AgentName,
-    pub skill_id: u64,
-    pub held: &'a Permissions,
+    /// The run that asks, with what it holds. It does not see an admin's schedules. An admin is none.
+    pub by: Option<(Writer, &'a Permissions)>,
     pub limits: &'a Limits,
 }
 
 impl Schedules<'_> {
-    pub fn create(&self, description: &str, action: &str, channel_id: &str, options: &str) -> Result<Value, Fault> {
-        let mut fields = object(options)?;
-        fields.extend(
-            [("description", description), ("action", action), ("channel_id", channel_id)]
-                .map(|(key, text)| (key.to_owned(), text.into())),
-        );
-        let id = format!("{:08x}", RandomState::new().hash_one(()) >> 32);
-        let schedule =
-            Schedule { id, task: self.checked(fields, true)?, created_at: Timestamp::now(), skill_id: self.skill_id };
+    pub fn create_from_call(
+        &self,
+        description: &str,
+        action: &str,
+        channel_id: &str,
+        options: &str,
+    ) -> Result<Shown, Fault> {
+        let named = [("description", description), ("action", action), ("channel_id", channel_id)];
+        self.create(
+            object(options)?.into_iter().chain(named.map(|(key, text)| (key.to_owned(), text.into()))).collect(),
+        )
+    }
+
+    pub fn create(&self, fields: Map<String, Value>) -> Result<Shown, Fault> {
+        let task = self.checked(Task::read(fields)?)?;
+        let schedule = Schedule {
+            id: format!("{:08x}", RandomState::new().hash_one(()) >> 32),
+            agent: self.agent.clone(),
+            due: Some(first_time(&task)?),
+            task,
+            created_at: Timestamp::now(),
+            writer: self.by.as_ref().map(|(writer, _)| writer.clone()),
+            is_retry: false,
+            undelivered: None,
+            progress: Progress::default(),
+        };
         self.store.state.write(|transaction| {
-            let existing = transaction.keys(Table::Schedules, &self.key(""))?;
+            let existing = transaction.keys(Table::Schedules, &key_of(self.agent, ""))?;
             if existing.len() >= self.limits.size(Limit::Schedules) || existing.contains(&schedule.id) {
                 return Err(self.limits.exceeded(Limit::Schedules, "this agent has reached"));
             }
-            transaction.put(Table::Schedules, &self.key(&schedule.id), &schedule)
+            save(transaction, &schedule)
         })?;
-        let mut shown = schedule.shown();
-        shown["warning"] = "It is stored, but nothing runs schedules in this version of skillbox.".into();
-        Ok(shown)
+        Ok(Shown { warning: warning(self.store)?, ..schedule.shown() })
     }
 
-    pub fn list(&self) -> Result<Vec<Value>> {
-        let mut all: Vec<Schedule> =
-            self.store.state.read(|snapshot| snapshot.values(Table::Schedules, &self.key("")))?;
-        all.sort_by_key(|schedule| schedule.created_at);
-        Ok(all.iter().map(Schedule::shown).collect())
+    pub fn list(&self) -> Result<Vec<Shown>> {
+        let mut all = listed(self.store, &key_of(self.agent, ""))?;
+        all.retain(|schedule| self.by.is_none() || schedule.skill.is_some());
+        Ok(all)
     }
 
-    /// A new timing replaces the old one.
-    pub fn update(&self, id: &str, changes: &str) -> Result<Option<Value>, Fault> {
-        let changes = object(changes)?;
+    /// Once resumed, a cron leaves out the times that it missed while it was paused.
+    pub fn update(&self, id: &str, changes: &Map<String, Value>) -> Result<Option<Shown>, Fault> {
         self.store.state.write(|transaction| {
-            let Some(mut schedule) = transaction.get::<Schedule>(Table::Schedules, &self.key(id))? else {
-                return Ok(Ok(None));
-            };
-            let mut fields = object(&json!(schedule.task).to_string())?;
-            let is_retimed =
-                ["cron", "run_at"].iter().any(|key| changes.get(*key).is_some_and(|timing| !timing.is_null()));
-            fields.retain(|key, _| !(is_retimed && matches!(key.as_str(), "cron" | "run_at")));
-            fields.extend(changes);
-            (schedule.task, schedule.skill_id) = match self.checked(fields, is_retimed) {
-                Ok(task) => (task, self.skill_id),
+            let Some(mut schedule) = self.find(transaction, id)? else { return Ok(Ok(None)) };
+            let task = match self.checked(schedule.task.changed(changes)?) {
+                Ok(task) => task,
                 Err(fault) => return Ok(Err(fault)),
             };
-            transaction.put(Table::Schedules, &self.key(id), &schedule)?;
-            Ok(Ok(Some(schedule.shown())))
+            let is_moved = (schedule.task.paused && !task.paused) || schedule.task.cron_timezone != task.cron_timezone;
+            if task::is_retimed_by(changes) || (is_moved && task.cron.is_some()) {
+                (schedule.due, schedule.is_retry) = (Some(first_time(&task)?), false);
+            }
+            schedule.writer = self.by.as_ref().map(|(writer, _)| writer.clone()).or(schedule.writer);
+            // What one skill's firing found must not go where another skill says.
+            (schedule.task, schedule.undelivered) = (task, schedule.undelivered.filter(|_| self.by.is_none()));
+            save(transaction, &schedule).map(|()| Ok(Some(schedule.shown())))
         })?
     }
 
     pub fn delete(&self, id: &str) -> Result<bool> {
         self.store.state.write(|transaction| {
-            transaction.delete(Table::Schedules, &self.key(id))?;
-            Ok(transaction.has_changes())
+            Ok(self.find(transaction, id)?.map(|schedule| remove(transaction, &schedule)).transpose()?.is_some())
         })
     }
 
-    fn key(&self, id: &str) -> String {
-        format!("{}/{}", self.agent, excerpt(id, 64))
+    fn find(&self, snapshot: &Snapshot, id: &str) -> Result<Option<Schedule>> {
+        let found = snapshot.get::<Schedule>(Table::Schedules, &key_of(self.agent, id))?;
+        Ok(found.filter(|schedule| self.by.is_none() || schedule.writer.is_some()))
     }
 
-    fn checked(&self, fields: Map<String, Value>, must_be_ahead: bool) -> Result<Task, Fault> {
-        let mut task: Task =
-            serde_json::from_value(fields.into()).map_err(|cause| invalid(&excerpt(&cause.to_string(), 400)))?;
-        if json!(task).to_string().len() > MAX_BYTES {
-            return Err(invalid("it is larger than 64 KiB").into());
-        }
-        if task.next_run(Timestamp::now())?.is_none() && must_be_ahead {
-            return Err(invalid("it would never run: no time to come fits it").into());
-        }
-        match task.action {
-            Action::Reminder if task.message.is_none() => task.message = Some(task.description.clone()),
-            Action::Check if task.tool_name.is_none() => return Err(invalid("a `check` needs `tool_name`").into()),
-            Action::Workflow
-                if !task.steps.as_ref().is_some_and(|steps| {
-                    !steps.is_empty() && steps.iter().all(|step| step.get("tool_name").is_some_and(Value::is_string))
-                }) =>
-            {
-                return Err(invalid("a `workflow` needs `steps`, each with a `tool_name`").into());
-            }
-            Action::Webhook => {
-                let url = task.webhook_config.as_ref().and_then(|config| config.get("url")?.as_str());
-                zone_for(
-                    &parse_url(url.ok_or_else(|| invalid("a `webhook` needs `webhook_config` with a `url`"))?)?,
-                    self.held,
-                )?;
-            }
-            _ => {}
-        }
-        if task.channel_id.is_empty() {
-            CALLER.clone_into(&mut task.channel_id);
-        }
-        let channel: Permission = format!("channel:{}", task.channel_id).parse()?;
-        if task.channel_id != CALLER && !self.held.covers(&channel) {
-            return Err(Fault::Needs(channel));
+    fn checked(&self, task: Task) -> Result<Task, Fault> {
+        match &self.by {
+            Some((_, held)) => task.check_against(held)?,
+            None => drop(task.needs()?),
         }
         Ok(task)
     }
 }
 
 impl Task {
-    /// When it is next due after `now`, with the offset of its zone.
-    fn next_run(&self, now: Timestamp) -> Result<Option<String>> {
-        let zone = time_zone(self.cron_timezone.as_deref().unwrap_or("UTC"))?;
-        match (&self.cron, &self.run_at) {
-            (Some(pattern), None) => {
-                let parser = CronParser::builder()
-                    .seconds(Seconds::Disallowed)
-                    .year(Year::Disallowed)
-                    .sloppy_ranges(true)
-                    .build();
-                let cron = parser
-                    .parse(pattern)
-                    .map_err(|cause| invalid(&format!("`cron` is wrong: {}", excerpt(&cause.to_string(), 200))))?;
-                Ok(cron.find_next_occurrence(&now.to_zoned_datetime(zone), false).ok().map(|next| iso(&next)))
+    /// What an admin gives a schedule by writing it: all that it is known to need, and nothing else.
+    pub fn needs(&self) -> Result<Permissions> {
+        let mut needs = Permissions::default();
+        loop {
+            match self.check_against(&needs) {
+                Ok(()) => return Ok(needs),
+                Err(Fault::Failed(error)) => return Err(error),
+                Err(Fault::Needs(needed)) if needs.held.insert(needed.clone()) => {}
+                Err(Fault::Needs(needed)) => return Err(invalid(&format!("`{needed}` cannot be given"))),
             }
-            (None, Some(text)) => {
-                let at: Timestamp = text.parse().map_err(|_| {
-                    invalid("`run_at` needs a date, a time and an offset, like 2027-01-31T09:00:00+01:00")
-                })?;
-                Ok((at > now).then(|| iso(&at.to_zoned_datetime(zone))))
-            }
-            _ => Err(invalid("it needs exactly one of `cron` and `run_at`")),
         }
     }
 }
 
 impl Schedule {
-    fn shown(&self) -> Value {
-        let next_run = self.task.next_run(Timestamp::now()).ok().flatten().filter(|_| !self.task.paused);
-        let mut shown = json!({"id": self.id, "created_at": self.created_at, "one_time": self.task.run_at.is_some(), "next_run": next_run});
-        for (key, value) in json!(self.task).as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            shown[key] = value.clone();
+    fn shown(&self) -> Shown {
+        let address = |writer: &Writer| {
+            writer.owner.iter().map(AgentName::as_str).chain([writer.name.as_str()]).collect::<Vec<_>>().join("/")
+        };
+        Shown {
+            id: self.id.clone(),
+            agent: self.agent.clone(),
+            skill: self.writer.as_ref().map(address),
+            created_at: self.created_at,
+            one_time: self.task.run_at.is_some(),
+            next_run: self.due.filter(|_| !self.task.paused).map(|due| self.task.local(due)),
+            task: self.task.clone(),
+            progress: self.progress.clone(),
+            warning: None,
         }
-        shown
+    }
+
+    fn due_key(&self) -> Option<String> {
+        self.due.filter(|_| !self.task.paused).map(|due| due_key(due, &key_of(&self.agent, &self.id)))
     }
 }
 
-fn object(json: &str) -> Result<Map<String, Value>> {
+/// Every agent's, oldest first.
+pub fn all(store: &Store) -> Result<Vec<Shown>> {
+    let warning = warning(store)?;
+    Ok(listed(store, "")?.into_iter().map(|schedule| Shown { warning: warning.clone(), ..schedule }).collect())
+}
+
+fn warning(store: &Store) -> Result<Option<String>> {
+    Ok((!store.has_scheduler()?).then(|| NO_SERVER.to_owned()))
+}
+
+/// Deletes the schedules that these skills wrote.
+pub fn purge<S: BuildHasher>(store: &Store, skill_ids: &HashSet<u64, S>) -> Result<()> {
+    store.state.write(|state| {
+        let is_theirs = |one: &&Schedule| one.writer.as_ref().is_some_and(|writer| skill_ids.contains(&writer.id));
+        state.values(Table::Schedules, "")?.iter().filter(is_theirs).try_for_each(|schedule| remove(state, schedule))
+    })
+}
+
+fn listed(store: &Store, prefix: &str) -> Result<Vec<Shown>> {
+    let mut all: Vec<Schedule> = store.state.read(|snapshot| snapshot.values(Table::Schedules, prefix))?;
+    all.sort_by_key(|schedule| schedule.created_at);
+    Ok(all.iter().map(Schedule::shown).collect())
+}
+
+fn first_time(task: &Task) -> Result<Timestamp> {
+    task.next_after(Timestamp::now())?.ok_or_else(|| invalid("it would never run: no time to come fits it"))
+}
+
+fn key_of(agent: &AgentName, id: &str) -> String {
+    format!("{agent}/{}", excerpt(id, 64))
+}
+
+fn due_key(time: Timestamp, key: &str) -> String {
+    format!("{:016}/{key}", time.as_millisecond())
+}
+
+/// Keeps the index of due times in step.
+fn save(transaction: &mut Transaction, schedule: &Schedule) -> Result<()> {
+    let key = key_of(&schedule.agent, &schedule.id);
+    transaction.get::<Schedule>(Table::Schedules, &key)?.map(|before| remove(transaction, &before)).transpose()?;
+    schedule.due_key().map(|due| transaction.set_text(Table::DueSchedules, &due, Some(&key))).transpose()?;
+    transaction.put(Table::Schedules, &key, schedule)
+}
+
+fn remove(transaction: &mut Transaction, schedule: &Schedule) -> Result<()> {
+    schedule.due_key().map(|due| transaction.delete(Table::DueSchedules, &due)).transpose()?;
+    transaction.delete(Table::Schedules, &key_of(&schedule.agent, &schedule.id))
+}
+
+/// Reads the JSON that a guest gives for a schedule's fields.
+pub fn object(json: &str) -> Result<Map<String, Value>> {
     let parsed = Some(json)
         .filter(|json| json.len() <= 2 * MAX_BYTES)
         .and_then(|json| serde_json::from_str::<Option<_>>(json).ok());
     Ok(parsed.ok_or_else(|| invalid("its fields are not a JSON object of at most 64 KiB"))?.unwrap_or_default())
 }
 
-fn invalid(problem: &str) -> Error {
-    let hint = "Give `cron` (five fields, with `cron_timezone` if not UTC) or `run_at`, and the fields of its action.";
-    Error::invalid_input(format!("the schedule is not valid: {problem}"), hint)
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::guard::tests::{holds, refusal};
-
-    fn with_schedules(store: &Store, agent: &str, work: impl FnOnce(Schedules)) {
-        let limits = Limits::default().with(Limit::Schedules, 2);
-        work(Schedules {
-            store,
-            agent: &agent.parse().unwrap(),
-            skill_id: 1,
-            held: &holds(&["http:hooks.example"]).permissions,
-            limits: &limits,
-        });
-    }
-
-    #[test]
-    fn cron_follows_its_zone_across_a_change_of_the_clocks() {
-        let fields = json!({"description": "d", "action": "digest", "channel_id": "", "cron": "0 9 * * *", "cron_timezone": "America/New_York"});
-        let task: Task = serde_json::from_value(fields).unwrap();
-        let after = |now: &str| task.next_run(now.parse().unwrap()).unwrap().unwrap();
-        assert_eq!(after("2027-03-13T13:59:00Z"), "2027-03-13T09:00:00-05:00");
-        assert_eq!(after("2027-03-13T14:00:00Z"), "2027-03-14T09:00:00-04:00");
-    }
-
-    #[test]
-    fn a_schedule_is_its_agents_alone_up_to_the_quota() {
-        let home = tempfile::tempdir().unwrap();
-        let (store, mut id) = (Store::open(home.path()).unwrap(), String::new());
-        with_schedules(&store, "a", |own| {
-            let create = || own.create("water the plants", "reminder", "", r#"{"cron": "0 9 * * 1"}"#);
-            id = create().unwrap()["id"].as_str().unwrap().to_owned();
-            assert_eq!(create().unwrap()["message"], "water the plants");
-            assert_eq!(refusal(create()), "quota_exceeded");
-            let moved = own.update(&id, r#"{"run_at": "2999-01-01T10:00:00+01:00"}"#).unwrap().unwrap();
-            assert_eq!((&moved["next_run"], moved.get("cron")), (&json!("2999-01-01T09:00:00+00:00"), None));
-        });
-        with_schedules(&store, "b", |other| {
-            assert_eq!(
-                (other.list(), other.update(&id, "{}"), other.delete(&id)),
-                (Ok(Vec::new()), Ok(None), Ok(false))
-            );
-        });
-        with_schedules(&store, "a", |own| assert_eq!((own.delete(&id), own.list().unwrap().len()), (Ok(true), 1)));
-    }
-
-    #[test]
-    fn a_schedule_cannot_be_malformed_or_reach_further_than_its_run() {
-        let home = tempfile::tempdir().unwrap();
-        with_schedules(&Store::open(home.path()).unwrap(), "a", |own| {
-            let hook = |url: &str| json!({"cron": "* * * * *", "webhook_config": {"url": url}});
-            for (action, channel, options, expected) in [
-                ("reminder", "", json!({}), "invalid_input"),
-                ("reminder", "", json!({"cron": "* * * * * *"}), "invalid_input"),
-                ("reminder", "", json!({"cron": "0 0 30 2 *"}), "invalid_input"),
-                ("reminder", "", json!({"run_at": "2999-01-01T09:00"}), "invalid_input"),
-                ("reminder", "", json!({"run_at": "2001-01-01T09:00Z"}), "invalid_input"),
-                ("reminder", "", json!({"cron": "* * * * *", "requester_id": "b"}), "invalid_input"),
-                ("explode", "", json!({"cron": "* * * * *"}), "invalid_input"),
-                ("reminder", "ops", json!({"cron": "* * * * *"}), "channel:ops"),
-                ("webhook", "", hook("https://other.example/"), "http:other.example"),
-            ] {
-                assert_eq!(refusal(own.create("d", action, channel, &options.to_string())), expected, "{options}");
-            }
-            let id = own.create("d", "webhook", "", &hook("https://hooks.example/").to_string()).unwrap()["id"].clone();
-            assert_eq!(
-                refusal(own.update(id.as_str().unwrap(), &hook("https://other.example/").to_string())),
-                "http:other.example"
-            );
-        });
-    }
-}
+mod tests;

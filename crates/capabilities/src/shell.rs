@@ -146,7 +146,7 @@ impl Shells {
 }
 
 /// The line to run: the command itself under an unrestricted permission, else a template's requoting of it.
-fn permitted(held: &Permissions, alias: &str, command: &str) -> Result<String, Fault> {
+pub(crate) fn permitted(held: &Permissions, alias: &str, command: &str) -> Result<String, Fault> {
     let on_host = |template| Permission::Shell { host: alias.to_owned(), template };
     if held.covers(&on_host(None)) {
         return Ok(command.to_owned());

@@ -36,14 +36,17 @@ mod review;
 mod revoke;
 mod rollback;
 mod run;
+mod schedule;
 mod scope;
 mod script;
 mod secret;
+mod serve;
 mod set;
 mod setup;
 mod sign;
 mod status;
 mod sync;
+mod token;
 mod tree;
 mod update;
 mod versions;
@@ -52,9 +55,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use skillbox_model::{Error, Result};
-use skillbox_runtime::{Admin, CancellationToken, Checked, Location, Options, Runtime, Selection, Source};
+use skillbox_runtime::{
+    Admin, CancellationToken, Checked, Effect, Location, Options, Runtime, Selection, SkillStatus, Source, Written,
+};
+use skillbox_server::api::Operation;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::api::perform;
 use crate::{progress, terminal};
 
 #[derive(clap::Subcommand)]
@@ -109,6 +116,7 @@ pub enum Command {
     Host(host::Host),
     #[command(subcommand)]
     Channel(channel::Channel),
+    Schedule(schedule::Schedule),
     Knowledge(knowledge::Knowledge),
     History(history::History),
     Memory(memory::Memory),
@@ -116,6 +124,9 @@ pub enum Command {
     Backup(backup::Backup),
     Restore(backup::Restore),
     Mcp(mcp::Mcp),
+    Serve(serve::Serve),
+    #[command(subcommand)]
+    Token(token::Token),
     Setup(setup::Setup),
     Completions(completions::Completions),
 }
@@ -137,32 +148,32 @@ impl Command {
             Self::Sign(command) => command.run().await,
             Self::Sync(command) => command.run().await,
             Self::Prompt(command) => command.run().await,
-            Self::Scope(command) => command.run(),
-            Self::Set(command) => command.run(),
-            Self::Versions(command) => command.run(),
-            Self::Diff(command) => command.run(),
-            Self::Rollback(command) => command.run(),
+            Self::Scope(command) => command.run().await,
+            Self::Set(command) => command.run().await,
+            Self::Versions(command) => command.run().await,
+            Self::Diff(command) => command.run().await,
+            Self::Rollback(command) => command.run().await,
             Self::Outdated(command) => command.run().await,
             Self::New(command) => command.run(),
             Self::Build(command) => command.run().await,
             Self::List(command) => command.run().await,
             Self::Status(command) => command.run().await,
-            Self::Enable(command) => command.run(),
-            Self::Disable(command) => command.run(),
-            Self::Remove(command) => command.run(),
+            Self::Enable(command) => command.run().await,
+            Self::Disable(command) => command.run().await,
+            Self::Remove(command) => command.run().await,
             Self::Gc(command) => command.run().await,
-            Self::Export(command) => command.run(),
-            Self::Review(command) => command.run(),
-            Self::Publish(command) => command.run(),
+            Self::Export(command) => command.run().await,
+            Self::Review(command) => command.run().await,
+            Self::Publish(command) => command.run().await,
             Self::Setup(command) => command.run().await,
-            Self::Config(command) => command.run(),
+            Self::Config(command) => command.run().await,
             Self::Limits(command) => command.run(),
-            Self::Grant(command) => command.run(),
-            Self::Allow(command) => command.run(),
-            Self::Revoke(command) => command.run(),
-            Self::Requests(command) => command.run(),
-            Self::Approve(command) => command.run(),
-            Self::Deny(command) => command.run(),
+            Self::Grant(command) => command.run().await,
+            Self::Allow(command) => command.run().await,
+            Self::Revoke(command) => command.run().await,
+            Self::Requests(command) => command.run().await,
+            Self::Approve(command) => command.run().await,
+            Self::Deny(command) => command.run().await,
             Self::Secret(command) => command.run(),
             Self::Host(command) => command.run().await,
             Self::Channel(command) => command.run(),
@@ -173,6 +184,9 @@ impl Command {
             Self::Backup(command) => command.run().await,
             Self::Restore(command) => command.run().await,
             Self::Mcp(command) => command.run().await,
+            Self::Serve(command) => command.run().await,
+            Self::Token(command) => command.run().await,
+            Self::Schedule(command) => command.run().await,
             Self::Completions(command) => command.run(),
         }?;
         Ok(ExitCode::SUCCESS)
@@ -185,13 +199,22 @@ pub fn report(error: &Error) -> ExitCode {
     crate::exit_status(error.code)
 }
 
-fn runtime() -> Result<Runtime> {
+/// Fails if a server was named.
+pub fn runtime() -> Result<Runtime> {
+    crate::api::check_here()?;
+    own_runtime()
+}
+
+/// For work on files, which is done here even if a server was named.
+fn own_runtime() -> Result<Runtime> {
+    open_runtime().inspect(|runtime| _ = tokio::spawn(progress::follow(runtime.steps())))
+}
+
+fn open_runtime() -> Result<Runtime> {
     // On Linux this is the running program even after an upgrade has replaced its file.
     let running = PathBuf::from("/proc/self/exe");
     let compiler = if running.exists() { running } else { std::env::current_exe().map_err(Error::internal)? };
-    let runtime = Runtime::open(Options { compiler, ..Options::from_env()? })?;
-    tokio::spawn(progress::follow(runtime.steps()));
-    Ok(runtime)
+    Runtime::open(Options { compiler, ..Options::from_env()? })
 }
 
 fn admin() -> Result<Admin> {
@@ -234,11 +257,17 @@ struct Selected {
 }
 
 impl Selected {
-    fn apply<T>(&self, change: impl FnOnce(Selection) -> Result<T>) -> Result<T> {
-        match &self.from {
-            Some(source) => change(Selection::From(&Location::parse(source)?.origin())),
-            None => change(Selection::Named(self.name.as_deref().unwrap_or_default())),
-        }
+    /// Performs `one` on the named skill, or does `all` to the collection.
+    async fn apply<O: Operation<Output = Written>>(
+        self,
+        one: impl FnOnce(String) -> O,
+        all: impl FnOnce(Admin, Selection) -> Result<Vec<(SkillStatus, Effect)>>,
+    ) -> Result<Vec<Written>> {
+        let Some(source) = self.from else { return Ok(vec![perform(one(self.name.unwrap_or_default())).await?]) };
+        Ok(all(admin()?, Selection::From(&Location::parse(&source)?.origin()))?
+            .into_iter()
+            .map(Written::from)
+            .collect())
     }
 }
 

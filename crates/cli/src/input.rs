@@ -3,8 +3,12 @@
 use std::io::{ErrorKind, IsTerminal, Read};
 use std::path::Path;
 
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+use serde_json::Value;
 use skillbox_model::{Code, Error, Result, text};
+use skillbox_runtime::parse_input;
 
 /// Above any limit that applies afterwards, with room for indentation and UTF-16.
 const MAX_BYTES: u64 = 64 << 20;
@@ -38,6 +42,32 @@ pub fn bytes_of(path: &Path) -> Result<Vec<u8>> {
 
 pub fn name_of(path: &Path) -> String {
     if path == "-" { "stdin".to_owned() } else { path.display().to_string() }
+}
+
+/// JSON as an argument gives it: itself, `@FILE`, or `-` for stdin.
+pub fn json(argument: &str) -> Result<Value> {
+    match argument.strip_prefix('@').or((argument == "-").then_some("-")).map(Path::new) {
+        Some(path) => parse_input(&text_of(path)?).map_err(|error| error.about(name_of(path))),
+        None => parse_input(argument),
+    }
+}
+
+/// A date, a time, or how long ago.
+pub fn time_past(text: &str) -> Result<Timestamp, &'static str> {
+    time(text, Span::negate)
+}
+
+/// A date, a time, or how long from now.
+pub fn time_to_come(text: &str) -> Result<Timestamp, &'static str> {
+    time(text, std::convert::identity)
+}
+
+/// A date or time without an offset is local.
+fn time(text: &str, direction: fn(Span) -> Span) -> Result<Timestamp, &'static str> {
+    let from_now = || ZonedDateTime::now().checked_add(direction(text.parse::<Span>().ok()?.abs())).ok();
+    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok();
+    let time = text.parse().ok().or_else(|| from_now().or_else(local).map(|zoned| zoned.timestamp()));
+    time.ok_or("write a length of time such as `90m` or `2d`, or a date such as `2027-01-31`")
 }
 
 /// A value from stdin, without its last line end. At a terminal it is one line, typed unseen.

@@ -3,14 +3,16 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Code, Denial, Digest, Usage, name_key};
+use crate::{AgentName, Code, Denial, Digest, TimedCall, Usage, name_key};
 
 /// One line of the audit log. It never holds an input, an output, a body, a secret, or a URL's path or query.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AuditRecord {
     /// Stays the first field: the log finds the start of a record by it.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     pub event: Event,
     /// The same in a run's record and in those of its effects.
@@ -26,12 +28,17 @@ pub struct AuditRecord {
     /// Absent for what an admin did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentName>,
+    /// Which admin: a Unix user, or a token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admin: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Code>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denials: Vec<Denial>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<TimedCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
@@ -46,6 +53,8 @@ impl AuditRecord {
             skill_id: None,
             digest: None,
             agent: None,
+            admin: None,
+            calls: Vec::new(),
             error: None,
             usage: None,
             denials: Vec::new(),
@@ -60,7 +69,7 @@ impl AuditRecord {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Run,
@@ -68,6 +77,11 @@ pub enum Event {
     Effect,
     /// An agent read one of a skill's files.
     Read,
+    /// A schedule came due.
+    Firing,
+    /// An admin changed a schedule.
+    Schedule,
+    Token,
     Consent,
     Add,
     Rollback,
@@ -105,7 +119,7 @@ impl fmt::Display for Event {
 }
 
 /// A skill's calls over all its versions, including those refused before it ran.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Statistics {
     pub total_executions: u64,
     pub failures: u64,
@@ -113,8 +127,9 @@ pub struct Statistics {
     pub last_execution: Option<LastRun>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastRun {
+    #[schemars(with = "String")]
     pub time: Timestamp,
     pub error: Option<Code>,
     pub usage: Usage,

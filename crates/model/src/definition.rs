@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ use crate::{AgentName, Code, Digest, Error, Locked, Permission, Requirement, Res
 /// Every agent's prompt carries the definition, so it is kept small.
 const MAX_DEFINITION_BYTES: usize = 128 * 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Component,
@@ -80,7 +81,7 @@ pub struct Definition {
 }
 
 /// Who may invoke a skill.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Invocable {
     pub by_model: bool,
     /// With a slash command.
@@ -126,9 +127,6 @@ impl Definition {
         let written = definition.name.clone();
         definition.name = SkillName::from_free_text(written.as_str())?;
         definition.name.check_for(kind)?;
-        definition.agents.iter().try_for_each(|agent| {
-            agent.as_str().parse::<AgentName>().map(drop).map_err(|error| invalid(error.message, &error.hint))
-        })?;
         if definition.name != written {
             definition.label.get_or_insert_with(|| written.as_str().trim().to_owned());
         }
@@ -162,7 +160,7 @@ fn invalid(problem: impl fmt::Display, hint: &str) -> Error {
 }
 
 /// One file of a Python package, as it was when a skill's dependencies were resolved.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Wheel {
     pub file: String,
     pub digest: Digest,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use semver::VersionReq;
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +15,9 @@ use crate::{Code, Digest, Error, Result, SkillName};
 pub const MAX_LEVELS: usize = 4;
 
 /// `NAME` for any version, or `NAME@RANGE` with a range as Cargo reads it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
 pub struct Requirement {
     pub name: SkillName,
     pub range: Option<VersionReq>,
@@ -55,7 +57,7 @@ impl fmt::Display for Requirement {
 }
 
 /// The version that a skill calls for one of its requirements.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Locked {
     pub requirement: Requirement,
     pub digest: Digest,

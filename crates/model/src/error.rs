@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure: a code for programs, what happened, and what to do about it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Error {
     pub code: Code,
     pub message: String,
@@ -18,7 +19,7 @@ pub struct Error {
 }
 
 /// What kind of failure an [`Error`] is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     NotFound,
@@ -37,6 +38,10 @@ pub enum Code {
     QuotaExceeded,
     /// A permission is missing, or nothing could allow the call.
     Denied,
+    /// There is no token, or it is not valid.
+    Unauthenticated,
+    /// An agent or a server has too much under way. Nothing was done.
+    Overloaded,
     /// A new version waits for an admin, or a call for its user's consent.
     ApprovalRequired,
     /// A capability needs setting up, or a program that is not installed.

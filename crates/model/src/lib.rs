@@ -28,7 +28,7 @@ pub use digest::Digest;
 pub use error::{Code, Error, Result};
 pub use limits::{Limit, LimitOverrides, Limits};
 pub use name::{AgentName, SkillName, check_label, name_key, nearest};
-pub use outcome::{Denial, Outcome, PostedFile, Usage};
+pub use outcome::{Base64, Denial, Outcome, PostedFile, TimedCall, Usage};
 pub use permission::{Beyond, Holding, Permission, Permissions, ShellTemplate, normal_path};
 pub use resource::{Resource, SKILL_MD, mimetype_of, parse_uri, uri_of};
 pub use schema::{Field, Schema, fields, for_each_subschema};

@@ -74,6 +74,10 @@ limits! {
     ShellCommands: Count, 50, MANY, "shell commands in a run";
     HostCalls: Count, 10_000, MANY, "all other host calls in a run";
     AgentSkills: Count, 200, MANY, "skills that one agent may keep";
+    AgentRequests: Count, 100, MANY, "requests of one agent that a server has under way";
+    AgentRate: Count, 10_000, MANY, "requests of one agent to a server in a second";
+    ServerRequests: Count, 2000, MANY, "requests of all agents that a server has under way";
+    RequestSize: Bytes, 16 * MIB, GIB, "the body of a request to a server, unless it uploads a skill";
     SourceSize: Bytes, MIB, 32 * MIB, "a Python skill's source";
     Dependencies: Count, 10, 1000, "packages that a skill may list, and skills that it may require";
     InstallTimeout: Milliseconds, 120 * SECOND, DAY, "time to fetch a skill's packages, and to import them";
@@ -86,8 +90,8 @@ impl Limit {
         self.spec().meaning
     }
 
-    /// These hold before a skill has a name, so they cannot be set for one.
-    pub fn is_for_adding(self) -> bool {
+    /// These hold before a skill is known, so they cannot be set for one.
+    pub fn is_for_all(self) -> bool {
         self >= Self::AgentSkills
     }
 
@@ -194,14 +198,17 @@ impl Limits {
             Limit::Timeout => (Code::Timeout, "Ask for less work in one call"),
             Limit::Fuel => (Code::OutOfFuel, "Ask for less work in one call"),
             Limit::Memory => (Code::OutOfMemory, "Ask for less work in one call"),
-            Limit::InputSize => (Code::InvalidInput, "Send the input in smaller parts"),
+            Limit::InputSize | Limit::RequestSize => (Code::InvalidInput, "Send the input in smaller parts"),
             Limit::CompileTimeout | Limit::CompileMemory => (Code::InvalidSkill, "Build the skill in release mode"),
             Limit::SourceSize | Limit::Dependencies => (Code::InvalidSkill, "Make do with less"),
             Limit::InstallTimeout => (Code::Timeout, "List fewer or smaller packages, try again"),
+            Limit::AgentRequests | Limit::AgentRate | Limit::ServerRequests => {
+                (Code::Overloaded, "Try again in a second")
+            }
             Limit::AgentSkills => (Code::QuotaExceeded, "Delete one"),
             _ => (Code::QuotaExceeded, "Make do with less"),
         };
-        let skill = if limit.is_for_adding() { "" } else { "[SKILL] " };
+        let skill = if limit.is_for_all() { "" } else { "[SKILL] " };
         Error::new(
             code,
             format!("{what} the `{limit}` limit of {}", limit.format(self.get(limit))),

@@ -3,13 +3,18 @@
 use std::fmt;
 
 use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
+use serde::de::Error as _;
 use serde::ser::SerializeStruct;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Code, Error, Permission, Result};
 
 /// The result of a run, with what the skill sent and used. A failed run has these too.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(from = "Shown")]
+#[schemars(with = "Shown")]
 pub struct Outcome {
     pub result: Result<String>,
     pub messages: Vec<String>,
@@ -19,6 +24,41 @@ pub struct Outcome {
     /// The skill's log, stdout and stderr. It is for people, never for the calling model.
     pub log: String,
     pub usage: Usage,
+    /// For the audit record.
+    pub calls: Vec<TimedCall>,
+}
+
+/// The result of a run: `output` if it is `ok`, and else `error`.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Outcome")]
+struct Shown {
+    ok: bool,
+    output: Option<String>,
+    messages: Vec<String>,
+    files: Vec<PostedFile>,
+    denials: Vec<Denial>,
+    log: String,
+    usage: Usage,
+    error: Option<Error>,
+}
+
+impl From<Shown> for Outcome {
+    fn from(Shown { ok, output, messages, files, denials, log, usage, error }: Shown) -> Self {
+        let result = error.filter(|_| !ok).map_or_else(|| Ok(output.unwrap_or_default()), Err);
+        Self { result, messages, files, denials, log, usage, calls: Vec::new() }
+    }
+}
+
+/// One of a run's first calls to its host, other than for its log or its config.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TimedCall {
+    pub call: String,
+    /// Since the run began.
+    pub start_us: u64,
+    /// There is none if the run ended first.
+    pub took_us: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Code>,
 }
 
 impl From<Error> for Outcome {
@@ -37,6 +77,7 @@ impl Outcome {
             denials: Vec::new(),
             log: String::new(),
             usage: Usage::default(),
+            calls: Vec::new(),
         }
     }
 }
@@ -57,12 +98,30 @@ impl Serialize for Outcome {
 }
 
 /// A file for the caller. Its name has no control character, and no folder unless a script made it in one.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct PostedFile {
     pub filename: String,
     pub caption: String,
-    #[serde(skip)]
+    #[serde(default, rename = "base64", deserialize_with = "from_base64")]
+    #[schemars(with = "String")]
     pub data: Vec<u8>,
+}
+
+/// Bytes that are Base64 in JSON.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Base64(#[serde(deserialize_with = "from_base64")] pub Vec<u8>);
+
+impl Serialize for Base64 {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&base64::display::Base64Display::new(&self.0, &STANDARD))
+    }
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    STANDARD
+        .decode(String::deserialize(deserializer)?)
+        .map_err(|cause| D::Error::custom(format!("not Base64: {cause}")))
 }
 
 impl PostedFile {
@@ -72,7 +131,7 @@ impl PostedFile {
     }
 
     pub fn base64(&self) -> String {
-        base64::engine::general_purpose::STANDARD.encode(&self.data)
+        STANDARD.encode(&self.data)
     }
 }
 
@@ -89,7 +148,7 @@ impl Serialize for PostedFile {
 }
 
 /// A host call that was refused, `count` times for the same reason.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Denial {
     pub call: String,
     pub code: Code,
@@ -110,7 +169,7 @@ impl fmt::Display for Denial {
 }
 
 /// What a run used. Calls past their quota are not counted here, but among the denials.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     pub wall_time_ms: f64,
@@ -124,7 +183,7 @@ pub struct Usage {
     pub shell_commands: u64,
     pub messages_sent: u64,
     pub files_sent: u64,
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub skill_calls: u64,
 }
 

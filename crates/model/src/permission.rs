@@ -6,6 +6,7 @@ mod template;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use holding::{Beyond, Holding, Permissions};
@@ -20,8 +21,9 @@ const FORMS: &str = "Write one of: http:HOST, http:*.DOMAIN, http:*, intranet:HO
     schedule, browser, search.";
 
 /// One permission. The same type says what a call needs, in its narrowest form.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
 pub enum Permission {
     /// Any port of this host, at public addresses only.
     Http(String),

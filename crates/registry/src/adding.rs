@@ -1,6 +1,6 @@
 //! An admin adding versions.
 
-use skillbox_model::{Code, Digest, Error, Result, SkillName, Version};
+use skillbox_model::{AgentName, Code, Digest, Error, Result, SkillName, Version};
 use skillbox_store::{Table, Transaction};
 
 use crate::{Effect, Entry, Giving, Registry, Skill, fields, next_id, save, save_offered};
@@ -8,6 +8,7 @@ use crate::{Effect, Entry, Giving, Registry, Skill, fields, next_id, save, save_
 /// A version to add. Its files must already be among the store's blobs.
 pub struct Addition {
     pub name: SkillName,
+    pub expected: Expected,
     pub version: Version,
     pub origin: String,
     pub collection: String,
@@ -17,6 +18,16 @@ pub struct Addition {
     pub signature: Option<String>,
     /// An upgrade is to wait as the candidate, even if it lacks nothing.
     pub is_held_back: bool,
+}
+
+/// What must be there for an addition to be made.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Expected {
+    #[default]
+    Anything,
+    Nothing,
+    /// The skill of that name and owner, at this version.
+    Version(Option<AgentName>, Digest),
 }
 
 /// What to do when a skill of the same name came from somewhere else.
@@ -59,9 +70,25 @@ impl Registry {
 
     /// Locks and stores the version, and returns its skill, unsaved, with its digest. It refuses before it writes.
     pub(crate) fn stage(&self, transaction: &mut Transaction, addition: &mut Addition) -> Result<(Skill, Digest)> {
-        let Addition { name, version, origin, collection, other_origin, signature, .. } = addition;
+        let Addition { name, expected, version, origin, collection, other_origin, signature, .. } = addition;
         name.check_for(version.kind)?;
-        let mut skill = match transaction.get::<Skill>(Table::Skills, &name.key())? {
+        let owner = if let Expected::Version(Some(owner), _) = expected { format!("{owner}/") } else { String::new() };
+        let existing = transaction.get::<Skill>(Table::Skills, &(owner + &name.key()))?;
+        match expected {
+            Expected::Nothing if existing.is_some() => {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("a skill named `{name}` already exists"),
+                    "Choose another name.",
+                ));
+            }
+            Expected::Version(_, digest) if existing.as_ref().is_none_or(|skill| skill.active != *digest) => {
+                let hint = "Open it again, and make your change to that version.";
+                return Err(Error::new(Code::Conflict, format!("`{name}` has changed since it was read"), hint));
+            }
+            _ => {}
+        }
+        let mut skill = match existing {
             Some(skill) if skill.origin != *origin && *other_origin == OtherOrigin::Refuse => {
                 return Err(Error::new(
                     Code::Conflict,

@@ -9,6 +9,15 @@ use crate::{Effect, Entry, Registry, Skill, dependencies, next_id, save, save_of
 pub enum Writing {
     Create,
     Edit,
+    /// Either of those, for an admin to review: a new skill asks to be published, and an edit of a shared one to be approved.
+    Ship,
+}
+
+/// A version that an agent wrote. Its files must already be among the store's blobs.
+pub struct Work<'a> {
+    pub name: &'a SkillName,
+    pub version: &'a Version,
+    pub signature: Option<String>,
 }
 
 impl Skill {
@@ -61,9 +70,9 @@ impl Registry {
         Ok(target.is_none_or(|skill| skill.owner.is_some() && skill.written_by == self.agent))
     }
 
-    /// Stores a version that this registry's agent wrote. Its files must already be among the store's blobs.
+    /// Stores a version that this registry's agent wrote.
     /// An edit of a skill that is trusted with anything becomes its candidate.
-    pub fn write(&self, name: &SkillName, version: &Version, writing: Writing) -> Result<(Entry, Effect)> {
+    pub fn write(&self, Work { name, version, signature }: Work, writing: Writing) -> Result<(Entry, Effect)> {
         let agent = self.agent.as_ref().ok_or_else(|| Error::internal("only agents write skills"))?;
         self.store.change_registry(|transaction, _| {
             name.check_for(version.kind)?;
@@ -75,15 +84,15 @@ impl Registry {
                     ..Skill::new(next_id(transaction)?, name.clone(), format!("the agent {agent}"), version)
                 },
             };
-            let written = &version.definition.name;
+            let (written, is_new) = (&version.definition.name, skill.history.is_empty());
+            skill.is_offered |= writing == Writing::Ship && skill.owner.is_some();
             // A skill that was added under another name keeps the one in its code.
-            let is_kept =
-                writing == Writing::Edit && crate::version(transaction, skill.active)?.definition.name == *written;
+            let is_kept = !is_new && crate::version(transaction, skill.active)?.definition.name == *written;
             if written.key() != name.key() && !is_kept {
                 let message = format!("its definition names the skill `{written}`, not `{name}`");
                 return Err(Error::new(Code::InvalidSkill, message, "Make the two names the same."));
             }
-            let digest = self.keep(transaction, &mut skill, version.clone(), None)?;
+            let digest = self.keep(transaction, &mut skill, version.clone(), signature)?;
             if !skill.is_trusted() {
                 skill.activate(digest, &version.definition, self.author());
             } else if skill.candidate == skill.candidate_of(Some(agent)) {
@@ -97,7 +106,7 @@ impl Registry {
                     hint,
                 ));
             }
-            save_offered(transaction, skill, digest, writing == Writing::Create)
+            save_offered(transaction, skill, digest, is_new)
         })
     }
 
@@ -135,7 +144,7 @@ impl Registry {
     /// Opens an agent's skill to all, with its memory, config and grant. With `reviewed`, only if that version is active.
     pub fn publish(&self, address: &str, rename: Option<SkillName>, reviewed: Option<&str>) -> Result<(Entry, Effect)> {
         self.store.change_registry(|transaction, _| {
-            let mut skill = self.find(transaction, address)?;
+            let skill = self.find(transaction, address)?;
             if skill.owner.is_none() {
                 let message = format!("`{}` is not one agent's own", skill.name);
                 return Err(Error::new(Code::Conflict, message, "`skillbox list` shows those as AGENT/NAME."));
@@ -148,22 +157,31 @@ impl Registry {
             if reviewed.is_none() {
                 skill.check_unchanged_since_review()?;
             }
-            if rename.as_ref().is_some_and(|other| other.key() != skill.name.key()) {
-                let hint = "They know it by its present name. Publish it under that, or remove them.".to_owned();
-                self.check_unneeded(transaction, std::slice::from_ref(&skill), |_| true)
-                    .map_err(|error| Error { hint, ..error })?;
-            }
-            transaction.delete(Table::Skills, &skill.key())?;
-            transaction.delete(Table::Dependents, &skill.key())?;
-            (skill.owner, skill.name) = (None, rename.unwrap_or(skill.name));
-            skill.name.check_for(crate::version(transaction, skill.active)?.kind)?;
-            if transaction.get_text(Table::Skills, &skill.key())?.is_some() {
-                let message = format!("a shared skill is already named `{}`", skill.name);
-                return Err(Error::new(Code::Conflict, message, "Use `--as OTHER` to keep both."));
-            }
-            dependencies::check_graph(transaction, &skill, skill.locks(skill.active))?;
-            save(transaction, skill)
+            self.open_to_all(transaction, skill, rename)
         })
+    }
+
+    pub(crate) fn open_to_all(
+        &self,
+        transaction: &mut Transaction,
+        mut skill: Skill,
+        rename: Option<SkillName>,
+    ) -> Result<(Entry, Effect)> {
+        if rename.as_ref().is_some_and(|other| other.key() != skill.name.key()) {
+            let hint = "They know it by its present name. Publish it under that, or remove them.".to_owned();
+            self.check_unneeded(transaction, std::slice::from_ref(&skill), |_| true)
+                .map_err(|error| Error { hint, ..error })?;
+        }
+        transaction.delete(Table::Skills, &skill.key())?;
+        transaction.delete(Table::Dependents, &skill.key())?;
+        (skill.owner, skill.name) = (None, rename.unwrap_or(skill.name));
+        skill.name.check_for(crate::version(transaction, skill.active)?.kind)?;
+        if transaction.get_text(Table::Skills, &skill.key())?.is_some() {
+            let message = format!("a shared skill is already named `{}`", skill.name);
+            return Err(Error::new(Code::Conflict, message, "Use `--as OTHER` to keep both."));
+        }
+        dependencies::check_graph(transaction, &skill, skill.locks(skill.active))?;
+        save(transaction, Skill { is_offered: false, ..skill })
     }
 
     pub(crate) fn check_ownership(&self, skill: &Skill) -> Result<()> {
@@ -181,6 +199,9 @@ impl Registry {
             return self.find(snapshot, name.as_str()).map(Some);
         }
         if let Some(skill) = self.look_up(snapshot, name.as_str())? {
+            if writing == Writing::Ship {
+                return Ok(Some(skill));
+            }
             let message = format!("a skill named `{}` already exists", skill.name);
             return Err(Error::new(Code::Conflict, message, "Change it with `edit_skill`, or choose another name."));
         }

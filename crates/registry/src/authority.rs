@@ -58,6 +58,7 @@ impl Skill {
     }
 
     pub(crate) fn give(&mut self, snapshot: &Snapshot, digest: Digest, giving: &Giving) -> Result<()> {
+        self.grant_mut(digest).permissions.extend(giving.permissions.iter().cloned());
         let beyond = dependencies::beyond(snapshot, self, digest)?;
         giving.add_to(self.grant_mut(digest), &beyond);
         Ok(())

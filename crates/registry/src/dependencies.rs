@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use skillbox_model::{
     AgentName, Beyond, Code, Digest, Error, Locked, MAX_LEVELS, Permission, Requirement, Result, SkillName, Version,
     cycle,
@@ -20,7 +21,7 @@ pub struct Link {
 }
 
 /// A skill whose calls reach another, directly or not.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Dependent {
     pub name: String,
     pub enabled: bool,
@@ -43,12 +44,8 @@ impl Link {
 
     /// All that its skill has been given, and the skills that this lets it call.
     fn reach(&self, snapshot: &Snapshot) -> Result<BTreeSet<Permission>> {
-        let found = self.skill.as_ref().and_then(|skill| Some((skill, skill.revision(self.lock.digest)?)));
-        let Some((skill, revision)) = found else { return Ok(BTreeSet::new()) };
-        let mut reach = revision.grant.permissions.clone();
-        if let Some(agent) = revision.author.as_ref().filter(|agent| skill.is_work_of(revision.digest, agent)) {
-            reach.extend(authority::allowance(snapshot, agent)?.permissions);
-        }
+        let Some(skill) = &self.skill else { return Ok(BTreeSet::new()) };
+        let mut reach = given(snapshot, skill, self.lock.digest)?;
         for link in &self.links {
             if reach.contains(&link.permission()) {
                 reach.extend(link.reach(snapshot)?);
@@ -84,9 +81,28 @@ fn graph(snapshot: &Snapshot, owner: Option<&AgentName>, locks: &[Locked]) -> Re
     locks.iter().map(link).collect()
 }
 
+/// A skill that holds `skill:NAME` without requiring that one can still schedule its active version.
 pub(crate) fn beyond(snapshot: &Snapshot, skill: &Skill, digest: Digest) -> Result<Beyond> {
-    let links = graph(snapshot, skill.owner.as_ref(), skill.locks(digest))?;
-    links.iter().map(|link| Ok((link.permission(), link.reach(snapshot)?))).collect()
+    let mut locks = skill.locks(digest).to_vec();
+    for permission in given(snapshot, skill, digest)? {
+        let Permission::Skill(key) = permission else { continue };
+        let requirement = Requirement { name: key.parse()?, range: None };
+        let found = named(snapshot, skill.owner.as_ref(), &requirement.name)?;
+        locks.extend(found.iter().map(|other| Locked { requirement: requirement.clone(), digest: other.active }));
+    }
+    let mut beyond = Beyond::new();
+    for link in graph(snapshot, skill.owner.as_ref(), &locks)? {
+        beyond.entry(link.permission()).or_default().extend(link.reach(snapshot)?);
+    }
+    Ok(beyond)
+}
+
+/// To one version, by grant or by its writer's allowance.
+fn given(snapshot: &Snapshot, skill: &Skill, digest: Digest) -> Result<BTreeSet<Permission>> {
+    let Some(revision) = skill.revision(digest) else { return Ok(BTreeSet::new()) };
+    let writer = revision.author.as_ref().filter(|agent| skill.is_work_of(digest, agent));
+    let allowance = writer.map(|agent| authority::allowance(snapshot, agent)).transpose()?.unwrap_or_default();
+    Ok(&revision.grant.permissions | &allowance.permissions)
 }
 
 /// Refuses a cycle, a tree that is too deep, and a version that is gone.

@@ -16,6 +16,9 @@ const BY_SKILL: [Table; 6] =
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Garbage {
     pub skills: Vec<String>,
+    /// Theirs, and those of any purged before.
+    #[serde(skip)]
+    pub ids: HashSet<u64>,
     pub files: usize,
     pub bytes: u64,
 }
@@ -105,6 +108,7 @@ impl Registry {
         files.iter().filter(|_| !is_dry_run).try_for_each(|(hex, _)| self.store.blobs.delete(hex))?;
         Ok(Garbage {
             skills: removed.iter().map(|(_, skill)| skill.address()).collect(),
+            ids: (1..=last_id).filter(|id| !needed.ids.contains(id)).collect(),
             files: files.len(),
             bytes: files.iter().map(|(_, size)| size).sum(),
         })

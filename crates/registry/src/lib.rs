@@ -16,15 +16,18 @@ mod recordings;
 mod requests;
 mod skill;
 mod sync;
+mod tokens;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Code, Digest, Error, Limit, LimitOverrides, Result, Services, Version};
 use skillbox_store::{Snapshot, Store, Table, Transaction};
 
-pub use adding::{Addition, OtherOrigin};
-pub use authoring::Writing;
+pub use adding::{Addition, Expected, OtherOrigin};
+pub use authoring::{Work, Writing};
 pub use authority::Giving;
 pub use config::ConfigChange;
 pub use dependencies::{Dependent, Link};
@@ -34,6 +37,7 @@ pub use garbage::Garbage;
 pub use requests::{Asked, Request};
 pub use skill::{Activation, Entry, Revision, Skill};
 pub use sync::{Listed, SyncOptions, Synced};
+pub use tokens::{Role, Token};
 
 const SERVICES: &str = "services";
 const LAST_ID: &str = "last_skill_id";
@@ -50,7 +54,8 @@ pub struct Registry {
 }
 
 /// What an operation did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Effect {
     Created,
     Changed,
@@ -65,6 +70,16 @@ pub type LimitChange = (Limit, Option<u64>);
 impl Registry {
     pub fn new(store: Arc<Store>, admin: &str) -> Self {
         Self { store, agent: None, admin: admin.into(), is_forced: false }
+    }
+
+    /// Puts changes down to this admin.
+    pub fn as_admin(&self, name: &str) -> Self {
+        Self { admin: name.into(), ..self.clone() }
+    }
+
+    /// There is none in an agent's view, or if the admin has no name.
+    pub fn admin(&self) -> Option<&str> {
+        Some(&*self.admin).filter(|name| self.agent.is_none() && !name.is_empty())
     }
 
     /// Removes and disables skills even if others need them.
@@ -163,8 +178,8 @@ impl Registry {
 
     pub fn set_limits(&self, name: &str, changes: &[LimitChange]) -> Result<(Entry, Effect)> {
         self.edit(name, |entry| {
-            if let Some((limit, _)) = changes.iter().find(|(limit, _)| limit.is_for_adding()) {
-                let message = format!("`{limit}` cannot be set for one skill: it holds before a skill has been added");
+            if let Some((limit, _)) = changes.iter().find(|(limit, _)| limit.is_for_all()) {
+                let message = format!("`{limit}` cannot be set for one skill");
                 return Err(Error::new(
                     Code::InvalidConfig,
                     message,

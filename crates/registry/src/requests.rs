@@ -1,8 +1,9 @@
-//! What waits for an admin: permissions that runs were refused, upgrades that lack some, agents' edits, and consents.
+//! What waits for an admin: permissions that runs were refused, upgrades that lack some, agents' edits and skills, and consents.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Code, Digest, Error, Permission, Result, Version};
@@ -14,7 +15,7 @@ use crate::{Entry, Giving, Registry, Skill, consents, entry, save};
 const MAX_WAITING_PER_SKILL: usize = 20;
 pub(crate) const ID_DIGITS: usize = 28;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     pub id: String,
     pub asked: Asked,
@@ -28,16 +29,19 @@ pub struct Request {
     /// What a consent is for, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
+    #[schemars(with = "String")]
     pub time: Timestamp,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Asked {
     Grant,
     /// The skill is the agent's own.
     Allowance,
     Upgrade,
+    /// An author has shipped a new skill.
+    Publish,
     /// One use of a skill that requires its user's approval.
     Consent,
 }
@@ -71,6 +75,10 @@ impl Request {
     pub fn after_refusal(entry: &Entry, digest: Digest, agent: &AgentName, permission: Permission) -> Self {
         let asked = if entry.skill.is_work_of(digest, agent) { Asked::Allowance } else { Asked::Grant };
         Self { agent: Some(agent.clone()), ..Self::new(asked, &entry.skill, digest, [permission].into()) }
+    }
+
+    fn is_for_a_version(&self) -> bool {
+        matches!(self.asked, Asked::Upgrade | Asked::Publish)
     }
 
     fn is_open_in(&self, entry: &Entry) -> bool {
@@ -120,6 +128,7 @@ impl Registry {
         self.store.read_registry(|snapshot, _| {
             for entry in &entries {
                 requests.extend(upgrade(snapshot, &entry.skill)?.map(|(request, _)| request));
+                requests.extend(publication(entry));
             }
             Ok(())
         })?;
@@ -150,6 +159,10 @@ impl Registry {
         }
         let (entry, _) = self.store.change_registry(|transaction, _| {
             let mut entry = entry(transaction, self.find(transaction, request.skill.as_str())?)?;
+            if publication(&entry).is_some_and(|current| current.id == request.id) {
+                entry.skill.give(transaction, request.digest, &giving)?;
+                return self.open_to_all(transaction, entry.skill, None);
+            }
             match upgrade(transaction, &entry.skill)? {
                 Some((current, version)) if current.id == request.id => {
                     let writer = current.agent.map(|agent| format!("agent {agent}, approved by ")).unwrap_or_default();
@@ -178,9 +191,10 @@ impl Registry {
         }
         let (entry, _) = self.edit(request.skill.as_str(), |entry| {
             entry.skill.candidate.take_if(|candidate| request.asked == Asked::Upgrade && *candidate == request.digest);
+            entry.skill.is_offered &= request.asked != Asked::Publish;
             Ok(())
         })?;
-        if request.asked != Asked::Upgrade {
+        if !request.is_for_a_version() {
             let denied = Filed { request: request.clone(), is_denied: true };
             self.store
                 .state
@@ -190,7 +204,7 @@ impl Registry {
     }
 
     fn waiting(&self, id: &str) -> Result<Request> {
-        let is_candidate = |request: &Request| request.asked == Asked::Upgrade && request.digest.is_written_as(id);
+        let is_candidate = |request: &Request| request.is_for_a_version() && request.digest.is_written_as(id);
         let mut found = self.requests()?.into_iter().filter(|request| request.id == id || is_candidate(request));
         match (found.next(), found.next()) {
             (Some(request), None) => Ok(request),
@@ -217,6 +231,16 @@ fn upgrade(snapshot: &Snapshot, skill: &Skill) -> Result<Option<(Request, Versio
             version,
         )
     }))
+}
+
+/// While an edit of the skill waits, that is decided first.
+fn publication(entry: &Entry) -> Option<Request> {
+    let Entry { skill, version, .. } = entry;
+    (skill.is_offered && skill.candidate.is_none()).then(|| Request {
+        time: entry.revision().added_at,
+        agent: skill.owner.clone(),
+        ..Request::new(Asked::Publish, skill, skill.active, skill.wanted_by(skill.active, &version.definition))
+    })
 }
 
 fn filed(snapshot: &Snapshot, skill: &Skill) -> Result<Vec<Filed>> {

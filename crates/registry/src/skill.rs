@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillbox_model::{
     AgentName, Beyond, Definition, Digest, Holding, LimitOverrides, Limits, Locked, SkillName, Version,
@@ -15,6 +16,7 @@ use crate::finding::address_key;
 
 /// What stays with a skill from version to version.
 #[derive(Clone, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent of each other")]
 pub struct Skill {
     /// Never reused. Memory and statistics hang on it, so a new skill inherits nothing from a
     /// removed one of the same name.
@@ -33,6 +35,8 @@ pub struct Skill {
     pub history: Vec<Activation>,
     /// A newer version that waits for an admin.
     pub candidate: Option<Digest>,
+    /// Its owner has asked for it to be published.
+    pub(crate) is_offered: bool,
     /// The version that an admin last read.
     pub(crate) reviewed: Option<Digest>,
     /// The agent that created it, whose allowance covers the versions that it wrote. Admins' skills have none.
@@ -52,11 +56,12 @@ pub struct Skill {
 }
 
 /// A version's place in one skill's history.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Revision {
     /// The version that the definition states, or else a count from 1.
     pub version: String,
     pub digest: Digest,
+    #[schemars(with = "String")]
     pub added_at: Timestamp,
     /// There is none if an admin added it.
     pub author: Option<AgentName>,
@@ -72,9 +77,10 @@ pub struct Revision {
     pub signature: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Activation {
     pub digest: Digest,
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Such as "agent helper" or "admin root".
     pub author: String,
@@ -100,6 +106,7 @@ impl Skill {
             active,
             revisions: Vec::new(),
             candidate: None,
+            is_offered: false,
             reviewed: None,
             written_by: None,
             owner: None,

@@ -24,6 +24,7 @@ fn addition(name: &str, code: &str, config_schema: &Value) -> Addition {
     Addition {
         name: definition.name.clone(),
         version: Version::new(Kind::Component, Digest::of(code.as_bytes()), definition),
+        expected: Expected::Anything,
         origin: "here".to_owned(),
         collection: "here".to_owned(),
         other_origin: OtherOrigin::Refuse,

@@ -5,14 +5,17 @@ mod backup;
 mod data;
 mod dependencies;
 mod distribution;
+mod editing;
 mod files;
 mod history;
 mod permissions;
 mod replay;
 mod review;
+mod schedules;
 mod services;
 mod sources;
 mod sync;
+mod tokens;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,10 +23,11 @@ use std::sync::Arc;
 use skillbox_model::{AgentName, AuditRecord, Event, LimitOverrides, Result};
 use skillbox_registry::{ConfigChange, Effect, Entry, FieldChange, Garbage, LimitChange, Registry, Selection};
 
-pub use audit::AuditFilter;
+pub use audit::{AuditFilter, Period};
 pub use data::MemoryOf;
 pub use dependencies::Node;
 pub use distribution::Exported;
+pub use editing::Editable;
 pub use files::{AddOptions, Trial};
 pub use history::HistoryEntry;
 pub use replay::{Replayed, Verdict};
@@ -44,6 +48,11 @@ pub struct Admin {
 impl Admin {
     pub(crate) fn new(core: Arc<Core>) -> Self {
         Self { registry: core.registry.clone(), core }
+    }
+
+    /// A handle whose changes are put down to this name, in histories and in the audit log.
+    pub fn named(self, name: &str) -> Self {
+        Self { registry: self.registry.as_admin(name), ..self }
     }
 
     /// If `is_forced`, a handle that removes and disables skills even though others need them.
@@ -84,7 +93,7 @@ impl Admin {
         let names = agents.iter().map(AgentName::as_str).collect::<Vec<_>>().join(" ");
         let detail = Some(if names.is_empty() { "all agents".to_owned() } else { names });
         let changes = self.registry.set_scope(selection, agents)?;
-        self.core.audited_all(None, Event::Scope, changes.into_iter().map(|change| (detail.clone(), change)))
+        self.core.audited_all(&self.registry, Event::Scope, changes.into_iter().map(|change| (detail.clone(), change)))
     }
 
     pub fn set_fields(&self, name: &str, changes: &[FieldChange]) -> Result<(SkillStatus, Effect)> {
@@ -100,8 +109,14 @@ impl Admin {
     /// Purges removed skills for good, with their memory, and the files that no version needs.
     pub fn collect_garbage(&self, is_dry_run: bool) -> Result<Garbage> {
         let garbage = self.registry.collect_garbage(is_dry_run)?;
+        if !is_dry_run && !garbage.ids.is_empty() {
+            skillbox_capabilities::schedules::purge(&self.core.store, &garbage.ids)?;
+        }
         let record = |skill: &String| AuditRecord { skill: Some(skill.clone()), ..AuditRecord::now(Event::Purge) };
-        self.core.record_all(&garbage.skills.iter().filter(|_| !is_dry_run).map(record).collect::<Vec<_>>())?;
+        self.core.record_all(
+            &self.registry,
+            garbage.skills.iter().filter(|_| !is_dry_run).map(record).collect::<Vec<_>>(),
+        )?;
         Ok(garbage)
     }
 
@@ -129,12 +144,12 @@ impl Admin {
             return Ok(self.audited(Event::Limits, detail, self.registry.set_limits(name, changes)?)?.1);
         }
         let effect = self.registry.set_shared_limits(changes)?;
-        self.core.record(&AuditRecord { detail, ..AuditRecord::now(Event::Limits) }, effect)?;
+        self.core.record(&self.registry, AuditRecord { detail, ..AuditRecord::now(Event::Limits) }, effect)?;
         Ok(effect)
     }
 
     fn audited(&self, event: Event, detail: Option<String>, change: (Entry, Effect)) -> Result<(SkillStatus, Effect)> {
-        self.core.audited(None, event, detail, change)
+        self.core.audited(&self.registry, event, detail, change)
     }
 
     /// Builds the Python guest, unless it is in the cache.

@@ -1,7 +1,7 @@
 //! What admins and agents both do to skills, each through its own view of the registry, and how changes are audited.
 
 use skillbox_bundle::signature::ENDING;
-use skillbox_model::{AgentName, AuditRecord, Event, Kind, PostedFile, Resource, Result, SKILL_MD, SkillName, Version};
+use skillbox_model::{AuditRecord, Event, Kind, PostedFile, Resource, Result, SKILL_MD, SkillName, Version};
 use skillbox_registry::{Effect, Entry, Registry, Selection};
 
 use crate::{Core, SkillStatus};
@@ -13,18 +13,14 @@ impl Core {
     pub(crate) fn set_enabled(&self, registry: &Registry, selection: Selection, enabled: bool) -> Result<Vec<Changed>> {
         let event = if enabled { Event::Enable } else { Event::Disable };
         self.audited_all(
-            registry.agent(),
+            registry,
             event,
             registry.set_enabled(selection, enabled)?.into_iter().map(|change| (None, change)),
         )
     }
 
     pub(crate) fn remove(&self, registry: &Registry, selection: Selection) -> Result<Vec<Changed>> {
-        self.audited_all(
-            registry.agent(),
-            Event::Remove,
-            registry.remove(selection)?.into_iter().map(|change| (None, change)),
-        )
+        self.audited_all(registry, Event::Remove, registry.remove(selection)?.into_iter().map(|change| (None, change)))
     }
 
     /// A file that adds back to the same version, if `resources` are all of its own. An archive holds the signature.
@@ -60,22 +56,22 @@ impl Core {
 
     pub(crate) fn audited(
         &self,
-        agent: Option<&AgentName>,
+        by: &Registry,
         event: Event,
         detail: Option<String>,
         change: (Entry, Effect),
     ) -> Result<Changed> {
-        Ok(self.audited_all(agent, event, [(detail, change)])?.remove(0))
+        Ok(self.audited_all(by, event, [(detail, change)])?.remove(0))
     }
 
     /// Takes each change with the detail for its record.
     pub(crate) fn audited_all(
         &self,
-        agent: Option<&AgentName>,
+        by: &Registry,
         event: Event,
         changes: impl IntoIterator<Item = (Option<String>, (Entry, Effect))>,
     ) -> Result<Vec<Changed>> {
-        let (mut records, mut results) = (Vec::new(), Vec::new());
+        let (agent, mut records, mut results) = (by.agent(), Vec::new(), Vec::new());
         for (detail, (entry, effect)) in changes {
             records.extend((effect != Effect::Unchanged).then(|| AuditRecord {
                 skill: Some(entry.skill.address()),
@@ -87,18 +83,19 @@ impl Core {
             }));
             results.push((SkillStatus::without_statistics(&entry, agent), effect));
         }
-        self.record_all(&records).map(|()| results)
+        self.record_all(by, records).map(|()| results)
     }
 
-    pub(crate) fn record(&self, record: &AuditRecord, effect: Effect) -> Result<()> {
-        self.record_all(if effect == Effect::Unchanged { &[] } else { std::slice::from_ref(record) })
+    pub(crate) fn record(&self, by: &Registry, record: AuditRecord, effect: Effect) -> Result<()> {
+        self.record_all(by, Vec::from_iter((effect != Effect::Unchanged).then_some(record)))
     }
 
-    pub(crate) fn record_all(&self, records: &[AuditRecord]) -> Result<()> {
-        let log = &self.store.audit;
-        let appended = records.iter().try_for_each(|record| log.append(record));
+    pub(crate) fn record_all(&self, by: &Registry, records: Vec<AuditRecord>) -> Result<()> {
+        let (log, is_empty) = (&self.store.audit, records.is_empty());
+        let signed = |record| AuditRecord { admin: by.admin().map(String::from), ..record };
+        let appended = records.into_iter().try_for_each(|record| log.append(&signed(record)));
         appended
-            .and_then(|()| if records.is_empty() { Ok(()) } else { log.sync() })
+            .and_then(|()| if is_empty { Ok(()) } else { log.sync() })
             .map_err(|error| error.about("the change was made, but cannot be recorded"))
     }
 }

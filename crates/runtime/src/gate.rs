@@ -11,9 +11,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use skillbox_capabilities::{Fault, Guard, config, replies, time_words};
-use skillbox_model::{CALLER, Call, Limit, Post, Reply, Result, translate_tool};
+use skillbox_model::{CALLER, Call, Limit, Post, Reply, Result, TimedCall, translate_tool};
 use skillbox_sandbox::{Host, Stream};
 
 pub(crate) use authority::for_the_record;
@@ -22,6 +23,8 @@ pub(crate) use memory::RunMemory;
 
 use crate::run::Run;
 use crate::tree::Tree;
+
+const MAX_TIMED_CALLS: usize = 32;
 
 /// The host of one attempt at a run.
 pub(crate) struct Gate {
@@ -78,8 +81,32 @@ impl Gate {
         Ok(tool)
     }
 
+    /// The first calls are timed for the audit record.
     async fn pass(&self, call: Call) -> Result<Reply> {
-        let mut call = self.unwrap_tool(call)?;
+        let call = self.unwrap_tool(call)?;
+        let since_start = || u64::try_from(Timestamp::now().duration_since(self.run.began).as_micros()).unwrap_or(0);
+        let place = {
+            let calls = &mut self.ledger.lock().calls;
+            (calls.len() < MAX_TIMED_CALLS).then(|| {
+                calls.push(TimedCall {
+                    call: call.name().to_owned(),
+                    start_us: since_start(),
+                    took_us: None,
+                    error: None,
+                });
+                calls.len() - 1
+            })
+        };
+        let answer = self.admit_and_perform(call).await;
+        if let Some(place) = place {
+            let timed = &mut self.ledger.lock().calls[place];
+            (timed.took_us, timed.error) =
+                (Some(since_start().saturating_sub(timed.start_us)), answer.as_ref().err().map(|error| error.code));
+        }
+        answer
+    }
+
+    async fn admit_and_perform(&self, mut call: Call) -> Result<Reply> {
         let (name, quota) = (call.name(), call.quota());
         if let Call::Post { channel: channel @ None, .. } = &mut call {
             channel.clone_from(&self.run.channel);

@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+mod access;
 mod admin;
 mod catalogue;
 mod changes;
@@ -30,25 +31,28 @@ mod replay;
 mod report;
 mod run;
 mod running;
+mod scheduler;
 mod scripts;
 mod session;
 mod settings;
 mod signatures;
 mod tree;
 mod turns;
+mod upload;
 mod workers;
 mod world;
 
 use std::sync::{Arc, OnceLock};
 
-use skillbox_model::{AgentName, Error, Result};
+use skillbox_model::{AgentName, AuditRecord, Error, Result};
 use skillbox_registry::Registry;
 use skillbox_sandbox::Sandbox;
 use skillbox_store::Store;
 
+pub use access::Access;
 pub use admin::{
-    AddOptions, Admin, AuditFilter, ChannelReport, Exported, HistoryEntry, Locking, MemoryOf, Node, Outdated, Replayed,
-    Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
+    AddOptions, Admin, AuditFilter, ChannelReport, Editable, Exported, HistoryEntry, Locking, MemoryOf, Node, Outdated,
+    Period, Replayed, Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
 };
 pub use input::parse_input;
 pub use instructions::Manifest;
@@ -57,19 +61,22 @@ pub use options::Options;
 pub use pipeline::{Invoker, Request};
 pub use python::Steps;
 pub use report::{LimitReport, LimitSource, SkillStatus, SkillSummary};
+pub use scheduler::{Clock, Scheduler};
 pub use scripts::{Script, ScriptEnding};
-pub use session::{Draft, OriginAnswer, OriginQuestion, PROMPT_CHARS, Session, Slash, Written};
+pub use session::{OriginAnswer, OriginQuestion, PROMPT_CHARS, Session, Slash, Written};
 pub use settings::Settings;
 pub use skillbox_bundle::signature::{NewKey, SigningKey, path_beside as signature_beside};
 pub use skillbox_bundle::{Artifact, Location, Source};
 pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
+pub use skillbox_capabilities::schedules::{Shown as Schedule, Task};
 pub use skillbox_registry::{
-    Asked, ConfigChange, Dependent, Effect, FieldChange, Garbage, Giving, LimitChange, OtherOrigin,
-    Request as PermissionRequest, Selection, SyncOptions, Writing,
+    Asked, ConfigChange, Dependent, Effect, Expected, FieldChange, Garbage, Giving, LimitChange, OtherOrigin,
+    Request as PermissionRequest, Role, Selection, SyncOptions, Token, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
 pub use tokio_util::sync::CancellationToken;
+pub use upload::{Draft, Upload};
 
 /// One home, open in this process. Other processes may have it open too.
 #[derive(Clone)]
@@ -89,7 +96,11 @@ struct Core {
     world: world::World,
     workers: workers::Workers,
     sandbox: OnceLock<Result<Arc<Sandbox>>>,
+    access: access::LatestAccess,
+    observer: OnceLock<Box<Observer>>,
 }
+
+type Observer = dyn Fn(&AuditRecord, &str) + Send + Sync;
 
 impl Runtime {
     /// Opens the home, and creates it if it is missing.
@@ -108,6 +119,8 @@ impl Runtime {
             running: running::Running::default(),
             workers: workers::Workers::default(),
             sandbox: OnceLock::new(),
+            access: access::LatestAccess::default(),
+            observer: OnceLock::new(),
         })))
     }
 
@@ -131,6 +144,12 @@ impl Runtime {
     /// The slow step that is under way, if any: building the Python guest, or installing packages.
     pub fn steps(&self) -> Steps {
         self.0.python.steps()
+    }
+
+    /// Has each run and each firing of this process reported as it ends, with its record and its log. `observer` must
+    /// not block. Only the first that is given counts.
+    pub fn observe(&self, observer: impl Fn(&AuditRecord, &str) + Send + Sync + 'static) {
+        self.0.observer.get_or_init(|| Box::new(observer));
     }
 
     /// Waits until every run has ended and been recorded. Call it before the process exits.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use skillbox_bundle::Bundle;
 use skillbox_capabilities::blocking;
 use skillbox_model::{
-    Code, Definition, Digest, Error, Kind, Limit, LimitOverrides, Limits, Requirement, Result, SkillName, Version,
-    Wheel,
+    Code, Definition, Digest, Error, Kind, Limit, LimitOverrides, Limits, Requirement, Resource, Result, SkillName,
+    Version, Wheel,
 };
 use skillbox_registry::{Entry, Registry};
 use skillbox_sandbox::Program;
@@ -31,6 +31,8 @@ pub struct Checked {
 pub(crate) enum Packages<'a> {
     /// Those that the skill of this name, or else of the name that it states, has for the same requirements.
     AsBefore(Option<&'a SkillName>),
+    /// These, if it still lists these requirements.
+    Keeping(&'a [String], &'a [Wheel]),
     Latest,
     Exactly(&'a [Wheel]),
 }
@@ -99,6 +101,11 @@ impl Core {
             self.store_wheels(&entry.version.wheels)?;
         }
         self.store.blobs.put_all(&files).map(|()| kept)
+    }
+
+    /// Each with its path. Blocks.
+    pub(crate) fn read_files(&self, resources: &[Resource]) -> Result<Vec<(String, Vec<u8>)>> {
+        resources.iter().map(|file| Ok((file.path.clone(), self.store.blobs.get(&file.digest)?))).collect()
     }
 
     /// The program of a version that is in the registry. Whatever the cache lacks is rebuilt.

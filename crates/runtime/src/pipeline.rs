@@ -4,6 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillbox_capabilities::blocking;
 use skillbox_model::text::excerpt;
@@ -33,8 +35,10 @@ pub struct Request {
 }
 
 /// Who chose the skill. A skill can be for a model alone, or for a user alone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Invoker {
+    #[default]
     Model,
     /// With a slash command.
     User,
@@ -98,7 +102,7 @@ async fn pipeline(
     let (began, id) = (Instant::now(), next_run_id());
     let script = if let Target::Script(_, script) = &target { Some(script.clone()) } else { None };
     let branch = if let Target::Dependency(_, branch) = &target { Some(branch.clone()) } else { None };
-    let (skill, mut record) = resolve(&core, target, began, id, &agent).await;
+    let (skill, record) = resolve(&core, target, began, id, &agent).await;
 
     let steps = async {
         let skill = skill?;
@@ -145,13 +149,20 @@ async fn pipeline(
         Box::pin(Arc::new(run).execute_and_record(program, &input)).await
     };
     let mut outcome = steps.await.unwrap_or_else(Outcome::from);
-    outcome.usage.wall_time_ms = (began.elapsed().as_secs_f64() * 1e6).round() / 1e3;
+    core.conclude(record, began, &mut outcome).map(|()| outcome)
+}
 
-    record.error = outcome.result.as_ref().err().map(|error| error.code);
-    record.usage = Some(outcome.usage);
-    record.denials = outcome.denials.iter().map(fit_for_the_record).collect();
-    core.store.audit.append(&record).map_err(|error| error.about("the call was made, but cannot be recorded"))?;
-    Ok(outcome)
+impl Core {
+    /// Completes a run's record, and appends it.
+    pub(crate) fn conclude(&self, mut record: AuditRecord, began: Instant, outcome: &mut Outcome) -> Result<()> {
+        outcome.usage.wall_time_ms = (began.elapsed().as_secs_f64() * 1e6).round() / 1e3;
+        record.error = outcome.result.as_ref().err().map(|error| error.code);
+        (record.usage, record.calls) = (Some(outcome.usage), std::mem::take(&mut outcome.calls));
+        record.denials = outcome.denials.iter().map(fit_for_the_record).collect();
+        self.store.audit.append(&record).map_err(|error| error.about("the call was made, but cannot be recorded"))?;
+        self.observer.get().inspect(|observe| observe(&record, &outcome.log));
+        Ok(())
+    }
 }
 
 /// The skill, and the start of the call's audit record, which is made even for an unknown name.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use skillbox_model::{
     AgentName, Digest, Error, Invocable, Kind, Limit, LimitOverrides, Limits, Permission, Permissions, Requirement,
@@ -14,12 +15,12 @@ use skillbox_registry::{Dependent, Effect, Entry, Registry, Revision};
 use crate::Core;
 
 /// A skill as a listing shows it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SkillSummary {
     /// An admin sees an agent's own skill as `AGENT/NAME`.
     pub name: String,
     /// The agent whose alone it is.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<AgentName>,
     pub label: String,
     pub description: String,
@@ -27,10 +28,10 @@ pub struct SkillSummary {
     pub requires_user_approval: bool,
     pub sequence: i32,
     /// The only agents that see it, or none if all do. Only admins are told.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agents: Option<BTreeSet<AgentName>>,
     pub invocable: Invocable,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub argument_hint: Option<String>,
     pub kind: Kind,
     pub version: String,
@@ -66,15 +67,16 @@ impl SkillSummary {
 }
 
 /// All that is known of one skill.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SkillStatus {
     #[serde(flatten)]
     pub summary: SkillSummary,
     pub author: Option<String>,
     pub homepage: Option<String>,
     /// A path on the host, so only admins get it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
+    #[schemars(with = "String")]
     pub added_at: Timestamp,
     pub versions: Vec<Revision>,
     /// The packages that it lists, and the files that they were locked to.
@@ -82,17 +84,17 @@ pub struct SkillStatus {
     pub wheels: Vec<Wheel>,
     pub requires_skills: Vec<Requirement>,
     /// The skills that call it. Only admins get these.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub needed_by: BTreeSet<Dependent>,
     /// The trusted key that signed it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signed_by: Option<String>,
     /// How many of its latest runs are kept for replay.
     pub recorded_runs: u32,
     /// An instruction skill's whole header, and its other files. Only admins get these.
-    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub header: Map<String, Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<Resource>,
     pub config_schema: Option<Value>,
     pub config: Map<String, Value>,
@@ -109,7 +111,6 @@ pub struct SkillStatus {
     /// The rest is of this version, unless another was asked for.
     pub active: Digest,
     /// What names the version that is described, in a command.
-    #[serde(skip)]
     pub address: String,
     pub statistics: Statistics,
 }

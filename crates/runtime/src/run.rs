@@ -158,7 +158,7 @@ impl Run {
         }
     }
 
-    fn memory_owner(&self) -> MemoryOwner {
+    pub(crate) fn memory_owner(&self) -> MemoryOwner {
         MemoryOwner::new(self.skill.id.unwrap_or_default(), &self.agent)
     }
 
@@ -186,15 +186,16 @@ impl Run {
         self.skill.record(event, self.id, &self.agent)
     }
 
-    fn outcome(&self, finished: Finished, ledger: Ledger) -> Outcome {
-        let Ledger { mut usage, denials, log, replies, .. } = ledger;
+    pub(crate) fn outcome(&self, finished: Finished, ledger: Ledger) -> Outcome {
+        let Ledger { mut usage, denials, log, replies, calls, .. } = ledger;
         (usage.fuel, usage.memory_bytes) = (finished.fuel, finished.memory_bytes);
         let result = finished.result.map_err(|failure| blame(failure, &denials));
 
         // Masking comes before cutting, which could leave half a secret.
         let mask = |text: &mut String| self.config.mask(text);
         let log = log.finish(&self.limits, mask);
-        let mut outcome = Outcome { result, messages: replies.messages, files: replies.files, denials, log, usage };
+        let mut outcome =
+            Outcome { result, messages: replies.messages, files: replies.files, denials, log, usage, calls };
         outcome.files.iter_mut().for_each(|file| self.config.mask_file(file));
         outcome
             .messages

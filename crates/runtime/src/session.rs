@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use skillbox_capabilities::{blocking, history};
 use skillbox_model::{AgentName, Outcome, PostedFile, Result, parse_uri};
-use skillbox_registry::{Lookup, Registry};
+use skillbox_registry::{Lookup, Registry, Role};
 
-pub use authoring::{Draft, Written};
+pub use authoring::Written;
 pub use discovery::PROMPT_CHARS;
 pub use origins::{OriginAnswer, OriginQuestion};
 pub use slash::Slash;
@@ -33,11 +33,33 @@ pub struct Session {
     agent: AgentName,
     /// An admin who acts as the agent may name versions that have been replaced.
     pub(crate) has_any_version: bool,
+    may_author: bool,
 }
 
 impl Session {
     pub(crate) fn new(core: Arc<Core>, agent: AgentName) -> Self {
-        Self { core, agent, has_any_version: false }
+        Self { core, agent, has_any_version: false, may_author: true }
+    }
+
+    /// As the holder of a token with that role.
+    pub fn with_role(self, role: Role) -> Self {
+        Self { may_author: self.may_author && role >= Role::Author, ..self }
+    }
+
+    pub fn may_author(&self) -> bool {
+        self.may_author
+    }
+
+    /// Whether all of the skill's log is the agent's own: the skill is, and it calls no other.
+    pub async fn owns(&self, name: &str) -> bool {
+        self.ready(name)
+            .await
+            .is_ok_and(|skill| skill.entry.skill.owner.is_some() && skill.entry.version.locks.is_empty())
+    }
+
+    /// As [`Session::generation`], without waiting for the database. It may be one ahead.
+    pub fn generation_hint(&self) -> u64 {
+        self.core.store.generation_hint().unwrap_or_default()
     }
 
     fn lookup(&self, name: &str) -> Lookup {

@@ -104,7 +104,7 @@ impl AuditReader {
     }
 
     /// Visits records from the newest to the oldest, until `visit` breaks.
-    fn read_backwards(&self, mut visit: impl FnMut(AuditRecord) -> ControlFlow<()>) -> Result<()> {
+    pub fn read_backwards(&self, mut visit: impl FnMut(AuditRecord) -> ControlFlow<()>) -> Result<()> {
         let mut end = self.len()?;
         let mut partial_line = Vec::new();
         while end > 0 {

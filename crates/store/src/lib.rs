@@ -27,6 +27,7 @@ pub use transaction::{Snapshot, Table, Transaction};
 const REGISTRY: &str = "registry.redb";
 const STATE: &str = "state.redb";
 const BLOBS: &str = "blobs";
+const SCHEDULER: &str = "scheduler";
 const AUDIT: &str = "audit.jsonl";
 
 /// One home's data.
@@ -61,6 +62,16 @@ impl Store {
     /// No blob is deleted while this is held. Hold it from storing a blob until the commit that refers to it.
     pub fn keep_blobs(&self) -> Result<Lock> {
         self.locks.wait_for_a_share(BLOBS)
+    }
+
+    /// Says that this process fires schedules, for as long as it is held.
+    pub fn announce_scheduler(&self) -> Result<Lock> {
+        self.locks.wait_for_a_share(SCHEDULER)
+    }
+
+    pub fn has_scheduler(&self) -> Result<bool> {
+        let _one_at_a_time = self.locks.wait_for("asking for a scheduler")?;
+        Ok(self.locks.try_take(SCHEDULER)?.is_none())
     }
 
     /// While this is held, nobody else stores a blob or makes a new reference to one.

@@ -25,6 +25,9 @@ pub enum Table {
     Consents,
     ScriptLocks,
     Schedules,
+    /// By the time at which each is next due.
+    DueSchedules,
+    Tokens,
     Documents,
     DocumentTexts,
     DocumentChanges,
@@ -48,6 +51,8 @@ impl Table {
             Self::Consents => "consents",
             Self::ScriptLocks => "script_locks",
             Self::Schedules => "schedules",
+            Self::DueSchedules => "due_schedules",
+            Self::Tokens => "tokens",
             Self::Documents => "documents",
             Self::DocumentTexts => "document_texts",
             Self::DocumentChanges => "document_changes",
@@ -95,6 +100,14 @@ impl Snapshot<'_> {
     /// The keys that start with `prefix`, without it, in order.
     pub fn keys(&self, table: Table, prefix: &str) -> Result<Vec<String>> {
         self.scan(table, prefix, prefix, |key, _| Ok(key[prefix.len()..].to_owned()))
+    }
+
+    /// The first `limit` keys that sort before `end`.
+    pub fn keys_before(&self, table: Table, end: &str, limit: usize) -> Result<Vec<String>> {
+        with_table!(self, table, |open| {
+            let entries = open.range(..end).map_err(Error::storage)?.take(limit);
+            entries.map(|entry| Ok(entry.map_err(Error::storage)?.0.value().to_owned())).collect()
+        })
     }
 
     /// The values whose keys start with `prefix`, in the order of their keys.

@@ -1,3 +1,5 @@
+mod shipping;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,12 +8,14 @@ use clap::CommandFactory;
 use skillbox_model::{Code, Error, Result, SkillName, in_dependency_order};
 use skillbox_runtime::{AddOptions, Admin, Checked, Effect, Giving, OtherOrigin, SkillStatus, Source};
 
+use crate::api::{Api, SERVER};
 use crate::{Cli, input, terminal};
 
 /// Add skills, or new versions of them
 ///
 /// Adding a name again from the same source makes a new version, which keeps the skill's config,
 /// limits, memory and enabled state. If it needs permissions, it waits until they are granted.
+/// With `--server` and an author's token, the skill waits for an admin's review.
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, clippy::doc_markdown, reason = "these are flags, and their help text")]
 pub struct Add {
@@ -65,6 +69,8 @@ struct Tally {
     updated: Vec<String>,
     unchanged: usize,
     skipped: usize,
+    /// For review, on a server.
+    waiting: usize,
     exit: Option<ExitCode>,
 }
 
@@ -81,8 +87,8 @@ impl Add {
         if self.rename.is_some() && self.sources.len() > 1 {
             Cli::command().error(clap::error::ErrorKind::ArgumentConflict, "`--as` takes one SOURCE").exit();
         }
-        let mut rename = self.rename.as_deref().map(str::parse).transpose()?;
-        let (admin, mut tally, mut sources) = (super::admin()?, Tally::default(), Vec::new());
+        let rename = self.rename.as_deref().map(str::parse).transpose()?;
+        let (admin, mut tally, mut sources) = (super::own_runtime()?.admin(), Tally::default(), Vec::new());
         for path in &self.sources {
             super::find(&admin, path, self.sha256.as_deref())
                 .await
@@ -95,36 +101,52 @@ impl Add {
             ));
         }
         tally.is_many = sources.len() > self.sources.len();
+        if SERVER.get().is_some() {
+            self.ship(&Api::open()?, sources, &mut tally).await?;
+        } else {
+            self.add_here(&admin, sources, rename, &mut tally).await?;
+        }
+        let Tally { is_many, added, updated, unchanged, skipped, waiting, exit, .. } = tally;
+        let waiting = if waiting > 0 { format!(", {waiting} waiting for review") } else { String::new() };
+        if is_many {
+            terminal::note(format!(
+                "{added} added, {} updated, {unchanged} unchanged, {skipped} skipped{waiting}",
+                updated.len()
+            ));
+        }
+        Ok(exit.unwrap_or(ExitCode::SUCCESS))
+    }
+
+    async fn add_here(
+        &self,
+        admin: &Admin,
+        mut sources: Vec<Source>,
+        mut rename: Option<SkillName>,
+        tally: &mut Tally,
+    ) -> Result<()> {
         let mut dependents = Vec::new();
         while !sources.is_empty() {
             let mut batch = Vec::new();
             for source in sources.drain(..sources.len().min(BATCH)) {
-                match offer(&admin, source, rename.take(), &mut tally).await {
+                match offer(admin, source, rename.take(), tally).await {
                     Ok(offer) if offer.checked.requires_skills().is_empty() => batch.push(offer),
                     Ok(offer) => dependents.push(offer),
                     Err(error) => tally.skip(&error),
                 }
             }
-            self.add(&admin, batch, &mut tally)?;
+            self.add(admin, batch, tally)?;
         }
         // One at a time, since what each is locked to decides what it is asked for.
         for (offer, cycle) in in_dependency_order(dependents, |offer| (offer.name(), offer.checked.requires_skills())) {
             match cycle {
                 Some(error) => tally.skip(&error.about(offer.place)),
-                None => self.add(&admin, vec![offer], &mut tally)?,
+                None => self.add(admin, vec![offer], tally)?,
             }
         }
         for name in &tally.updated {
-            super::update::note_earlier_callers(&admin, name)?;
+            super::update::note_earlier_callers(name, admin.dependents(name)?);
         }
-        let Tally { is_many, added, updated, unchanged, skipped, exit, .. } = tally;
-        if is_many {
-            terminal::note(format!(
-                "{added} added, {} updated, {unchanged} unchanged, {skipped} skipped",
-                updated.len()
-            ));
-        }
-        Ok(exit.unwrap_or(ExitCode::SUCCESS))
+        Ok(())
     }
 
     fn add(&self, admin: &Admin, offers: Vec<Offer>, tally: &mut Tally) -> Result<()> {
@@ -162,6 +184,7 @@ impl Add {
             other_origin: if self.update { OtherOrigin::Update } else { OtherOrigin::Refuse },
             giving: Giving { permissions, confirm_combination: self.confirm_combination },
             is_held_back: self.candidate,
+            ..AddOptions::default()
         })
     }
 }

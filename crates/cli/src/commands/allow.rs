@@ -1,6 +1,8 @@
 use skillbox_model::{AgentName, Result};
+use skillbox_server::api::{self, GetAllowance};
 
 use super::grant::{Given, show};
+use crate::api::perform;
 
 /// Give permissions to the skills that an agent itself writes, or show its allowance
 ///
@@ -15,11 +17,14 @@ pub struct Allow {
 }
 
 impl Allow {
-    pub fn run(self) -> Result<()> {
-        let admin = super::admin()?;
-        if let Some(giving) = self.given.giving()? {
-            admin.allow(&self.agent, &giving)?;
-        }
-        show(&admin.allowance(&self.agent)?, self.given.json)
+    pub async fn run(self) -> Result<()> {
+        let (is_only_to_show, agent) = (self.given.is_only_to_show(), self.agent);
+        let Given { permissions, confirm_combination, json } = self.given;
+        let allowance = if is_only_to_show {
+            perform(GetAllowance { agent }).await?
+        } else {
+            perform(api::Allow { agent, permissions, confirm_combination }).await?
+        };
+        show(&allowance, json)
     }
 }

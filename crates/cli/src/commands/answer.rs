@@ -1,6 +1,8 @@
 use skillbox_model::Result;
+use skillbox_server::api::{self, Approved};
 
 use super::requests::permissions;
+use crate::api::perform;
 use crate::terminal;
 
 /// Give what a request asks for. Nothing is run again by itself
@@ -14,8 +16,9 @@ pub struct Approve {
 }
 
 impl Approve {
-    pub fn run(self) -> Result<()> {
-        let (request, status) = super::admin()?.approve(&self.id, self.confirm_combination)?;
+    pub async fn run(self) -> Result<()> {
+        let Self { id, confirm_combination } = self;
+        let Approved { request, status } = perform(api::Approve { id, confirm_combination }).await?;
         terminal::note(format!(
             "Approved for `{}` {}: {}",
             request.skill,
@@ -35,8 +38,8 @@ pub struct Deny {
 }
 
 impl Deny {
-    pub fn run(self) -> Result<()> {
-        let request = super::admin()?.deny(&self.id)?;
+    pub async fn run(self) -> Result<()> {
+        let request = perform(api::Deny { id: self.id }).await?;
         terminal::note(format!("Denied to `{}`: {}", request.skill, permissions(&request)));
         Ok(())
     }

@@ -1,9 +1,9 @@
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, ZonedDateTime, civil};
+use jiff::Timestamp;
 use skillbox_model::{AgentName, AuditRecord, Result};
-use skillbox_runtime::AuditFilter;
+use skillbox_server::api::SearchAudit;
 
-use crate::terminal;
+use crate::api::perform;
+use crate::{input, progress, terminal};
 
 /// Show the latest runs and changes, oldest first
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Audit {
     #[arg(long)]
     agent: Option<AgentName>,
     /// Only since this long ago (90m, 2d), or since a date or time (2027-01-31, 2027-01-31T09:00)
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = input::time_past)]
     since: Option<Timestamp>,
     /// Only runs that failed or had a host call refused
     #[arg(long)]
@@ -34,8 +34,9 @@ pub struct Audit {
 impl Audit {
     pub async fn run(self) -> Result<()> {
         let Self { name, skill, agent, since, failed, limit, json } = self;
-        let filter = AuditFilter { skill: name.or(skill), agent, since, only_failures: failed };
-        let records = super::slowly("Reading the audit log", move |admin| admin.audit(&filter, limit)).await?;
+        let search =
+            SearchAudit { skill: name.or(skill), agent, since, failed, limit: Some(limit), ..SearchAudit::default() };
+        let records = progress::showing("Reading the audit log", perform(search)).await?;
         let heading = ["TIME", "EVENT", "SKILL", "AGENT", "RESULT", "DETAIL"];
         terminal::listing(json, &records, heading, records.iter().cloned().map(row), "No record matches.")
     }
@@ -52,12 +53,4 @@ fn row(record: AuditRecord) -> [String; 6] {
         record.error.map_or_else(|| "ok".to_owned(), |code| code.to_string()),
         time.into_iter().chain(denials).chain(record.detail).collect::<Vec<_>>().join(", "),
     ]
-}
-
-/// A date or time without an offset is local.
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = || ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok();
-    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok();
-    let moment = text.parse().ok().or_else(|| ago().or_else(local).map(|zoned| zoned.timestamp()));
-    moment.ok_or("write a length of time such as `90m` or `2d`, or a date such as `2027-01-31`")
 }

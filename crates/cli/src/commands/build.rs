@@ -25,7 +25,7 @@ impl Build {
             return Err(Error::new(Code::NotFound, message, "Give a project's folder; `skillbox new NAME` makes one."));
         }
         install_target(&self.dir)?;
-        let admin = super::admin()?;
+        let admin = super::own_runtime()?.admin();
         for wasm in cargo_build(&self.dir)? {
             let source = super::find(&admin, &wasm, None).await?.remove(0).unsigned();
             let skill = crate::progress::showing("Compiling it", admin.validate(source)).await?.status.summary;

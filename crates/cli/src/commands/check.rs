@@ -21,7 +21,7 @@ pub struct Check {
 impl Check {
     /// One bad skill stops no other. The exit status is that of the last to fail.
     pub async fn run(self) -> Result<ExitCode> {
-        let admin = super::admin()?;
+        let admin = super::own_runtime()?.admin();
         let sources = super::find(&admin, &self.path, None).await?;
         let (is_alone, mut valid, mut exit) = (sources.len() == 1, Vec::new(), ExitCode::SUCCESS);
         for source in sources {

@@ -1,6 +1,10 @@
+use std::collections::BTreeMap;
+
 use skillbox_model::{Error, Result, fields};
 use skillbox_runtime::{ConfigChange, SkillStatus};
+use skillbox_server::api::{Configure, GetSkill};
 
+use crate::api::perform;
 use crate::{input, terminal};
 
 /// Show or change a skill's settings
@@ -27,16 +31,18 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn run(self) -> Result<()> {
-        let mut changes = changes(&self.settings);
-        changes.extend(self.unset.into_iter().map(|key| ConfigChange::Unset { key }));
-        if let Some(key) = self.stdin {
-            changes.push(ConfigChange::Set { text: input::hidden(&key)?, key });
+    pub async fn run(self) -> Result<()> {
+        let Self { name, settings, unset, stdin, json } = self;
+        let mut texts = BTreeMap::from_iter(settings);
+        if let Some(key) = stdin {
+            texts.insert(key.clone(), input::hidden(&key)?);
         }
-        let admin = super::admin()?;
-        let status =
-            if changes.is_empty() { admin.describe(&self.name)? } else { admin.configure(&self.name, &changes)?.0 };
-        show(&status, self.json)?;
+        let status = if texts.is_empty() && unset.is_empty() {
+            perform(GetSkill { name, brief: true }).await?
+        } else {
+            perform(Configure { name, values: serde_json::Map::new(), texts, unset }).await?.status
+        };
+        show(&status, json)?;
         warn_if_incomplete(&status);
         Ok(())
     }

@@ -1,5 +1,7 @@
 use skillbox_model::Result;
+use skillbox_server::api::GetDiff;
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Show how two versions of a skill differ, in all their files
@@ -13,8 +15,9 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self) -> Result<()> {
-        let diff = super::admin()?.diff(&self.name, &self.versions)?;
+    pub async fn run(self) -> Result<()> {
+        let mut versions = self.versions.into_iter();
+        let diff = perform(GetDiff { name: self.name, from: versions.next(), to: versions.next() }).await?.text;
         if diff.is_empty() {
             terminal::note("Their files are the same.");
         }

@@ -1,4 +1,6 @@
 use skillbox_model::Result;
+use skillbox_runtime::Written;
+use skillbox_server::api::{DisableSkill, EnableSkill};
 
 use super::Selected;
 use crate::terminal;
@@ -19,20 +21,26 @@ pub struct Disable {
 }
 
 impl Enable {
-    pub fn run(self) -> Result<()> {
-        switch(&self.skills, true, false)
+    pub async fn run(self) -> Result<()> {
+        tell(self.skills.apply(|name| EnableSkill { name }, |admin, all| admin.set_enabled(all, true)).await?);
+        Ok(())
     }
 }
 
 impl Disable {
-    pub fn run(self) -> Result<()> {
-        switch(&self.skills, false, self.force)
+    pub async fn run(self) -> Result<()> {
+        let Self { skills, force } = self;
+        tell(
+            skills
+                .apply(|name| DisableSkill { name, force }, |admin, all| admin.forcing(force).set_enabled(all, false))
+                .await?,
+        );
+        Ok(())
     }
 }
 
-fn switch(skills: &Selected, enabled: bool, is_forced: bool) -> Result<()> {
-    for (status, effect) in skills.apply(|skills| super::admin()?.forcing(is_forced).set_enabled(skills, enabled))? {
+fn tell(changes: Vec<Written>) {
+    for Written { status, effect, .. } in changes {
         terminal::note(status.switched(effect));
     }
-    Ok(())
 }

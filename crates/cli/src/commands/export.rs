@@ -3,7 +3,9 @@ use std::path::PathBuf;
 
 use skillbox_model::{Error, Result};
 use skillbox_runtime::{Exported, signature_beside};
+use skillbox_server::api::ExportSkill;
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Print a skill's .py or .wasm file, or a .zip of its folder, or save it
@@ -17,8 +19,8 @@ pub struct Export {
 }
 
 impl Export {
-    pub fn run(self) -> Result<()> {
-        let Exported { file, signature } = super::admin()?.export(&self.name)?;
+    pub async fn run(self) -> Result<()> {
+        let Exported { file, signature } = perform(ExportSkill { name: self.name }).await?;
         if let Some(path) = self.output.filter(|path| path != "-") {
             let unwritable = |cause: std::io::Error| {
                 Error::invalid_input(cause.to_string(), "Give `-o` a file that you can write to.")

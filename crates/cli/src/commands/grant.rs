@@ -2,7 +2,9 @@ use std::collections::BTreeSet;
 
 use skillbox_model::{Permission, Permissions, Result};
 use skillbox_runtime::{Giving, SkillStatus};
+use skillbox_server::api::{self, GetSkill};
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Give permissions to a skill's active version or to NAME@VERSION, or show those that it holds
@@ -21,32 +23,31 @@ pub(super) struct Given {
     /// Such as http:HOST, intranet:HOST:PORT, files:HOST:DIR, 'shell:HOST:df -h {dir}' or secret:NAME
     #[arg(value_name = "PERMISSION")]
     #[expect(clippy::doc_markdown, reason = "this is help text")]
-    permissions: Vec<String>,
+    pub(super) permissions: Vec<String>,
     /// Let the private sources that it then holds go together with http:* or search
     #[arg(long)]
-    confirm_combination: bool,
+    pub(super) confirm_combination: bool,
     /// Print JSON
     #[arg(long)]
     pub(super) json: bool,
 }
 
 impl Given {
-    /// `None` if the command is only to show.
-    pub(super) fn giving(&self) -> Result<Option<Giving>> {
-        (self.confirm_combination || !self.permissions.is_empty())
-            .then(|| giving(&self.permissions, self.confirm_combination))
-            .transpose()
+    pub(super) fn is_only_to_show(&self) -> bool {
+        self.permissions.is_empty() && !self.confirm_combination
     }
 }
 
 impl Grant {
-    pub fn run(self) -> Result<()> {
-        let admin = super::admin()?;
-        let status = match self.given.giving()? {
-            Some(giving) => admin.grant(&self.name, &giving)?.0,
-            None => admin.describe(&self.name)?,
+    pub async fn run(self) -> Result<()> {
+        let (is_only_to_show, name) = (self.given.is_only_to_show(), self.name);
+        let Given { permissions, confirm_combination, json } = self.given;
+        let status = if is_only_to_show {
+            perform(GetSkill { name, brief: true }).await?
+        } else {
+            perform(api::Grant { name, permissions, confirm_combination }).await?.status
         };
-        show(&status.permissions, self.given.json)?;
+        show(&status.permissions, json)?;
         warn_of_gaps(&status);
         Ok(())
     }

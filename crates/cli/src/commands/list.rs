@@ -1,9 +1,8 @@
-use std::sync::Arc;
-
 use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Result};
-use skillbox_runtime::Invoker;
+use skillbox_server::api::ListSkills;
 
+use crate::api::perform;
 use crate::terminal;
 
 /// List the skills
@@ -19,11 +18,7 @@ pub struct List {
 
 impl List {
     pub async fn run(self) -> Result<()> {
-        let runtime = super::runtime()?;
-        let skills = match self.agent {
-            Some(agent) => runtime.session(agent).list("", Invoker::Program).await?,
-            None => runtime.admin().list()?.into_iter().map(Arc::new).collect(),
-        };
+        let skills = perform(ListSkills { agent: self.agent, query: None }).await?;
         let rows = skills.iter().map(|skill| {
             let state = if skill.enabled { "enabled" } else { "disabled" };
             let description = excerpt(&skill.description, 70).into_owned();

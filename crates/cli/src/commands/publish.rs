@@ -1,5 +1,7 @@
 use skillbox_model::Result;
+use skillbox_server::api;
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Open an agent's own skill to all agents
@@ -18,9 +20,9 @@ pub struct Publish {
 }
 
 impl Publish {
-    pub fn run(self) -> Result<()> {
-        let rename = self.rename.as_deref().map(str::parse).transpose()?;
-        let status = super::admin()?.publish(&self.name, rename, self.digest.as_deref())?;
+    pub async fn run(self) -> Result<()> {
+        let Self { name, digest, rename } = self;
+        let status = perform(api::Publish { name, digest, rename }).await?;
         let skill = &status.summary;
         terminal::note(format!("Published `{}` {} ({})", skill.name, skill.version, skill.digest.short()));
         super::grant::warn_of_gaps(&status);

@@ -1,5 +1,7 @@
 use skillbox_model::Result;
+use skillbox_server::api::{RemoveSkill, UndoRemove};
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Remove a skill. This can be undone
@@ -16,14 +18,16 @@ pub struct Remove {
 }
 
 impl Remove {
-    pub fn run(self) -> Result<()> {
-        let admin = super::admin()?.forcing(self.force);
-        if let Some(name) = self.skills.name.as_ref().filter(|_| self.undo) {
-            terminal::note(format!("Brought back `{}`", admin.undo_remove(name)?.0.summary.name));
+    pub async fn run(self) -> Result<()> {
+        let Self { skills, undo, force } = self;
+        if let Some(name) = skills.name.clone().filter(|_| undo) {
+            terminal::note(format!("Brought back `{}`", perform(UndoRemove { name }).await?.status.summary.name));
             return Ok(());
         }
-        for (status, _) in self.skills.apply(|skills| admin.remove(skills))? {
-            let name = status.summary.name;
+        for removed in
+            skills.apply(|name| RemoveSkill { name, force }, |admin, all| admin.forcing(force).remove(all)).await?
+        {
+            let name = removed.status.summary.name;
             terminal::note(format!("Removed `{name}`. `skillbox remove --undo {name}` brings it back."));
         }
         Ok(())

@@ -1,9 +1,11 @@
 use skillbox_model::{Permission, Result};
 use skillbox_runtime::{Asked, PermissionRequest};
+use skillbox_server::api::ListRequests;
 
+use crate::api::perform;
 use crate::terminal;
 
-/// List what waits for an admin: refused permissions, upgrades that need some, agents' edits, and consents
+/// List what waits for an admin: refused permissions, upgrades that need some, agents' edits and skills, and consents
 #[derive(clap::Args)]
 pub struct Requests {
     /// Print JSON
@@ -12,12 +14,13 @@ pub struct Requests {
 }
 
 impl Requests {
-    pub fn run(self) -> Result<()> {
-        let requests = super::admin()?.requests()?;
+    pub async fn run(self) -> Result<()> {
+        let requests = perform(ListRequests {}).await?;
         let row = |request: &PermissionRequest| {
             let what = match (request.asked, &request.agent) {
                 (Asked::Upgrade, Some(agent)) => format!("edit by {agent} (`skillbox review` shows it)"),
                 (Asked::Upgrade, _) => format!("upgrade to {}", request.digest.short()),
+                (Asked::Publish, _) => "publishing (`skillbox review` shows it)".to_owned(),
                 (Asked::Allowance, Some(agent)) => format!("allowance of {agent}"),
                 (Asked::Consent, Some(agent)) => format!("one use by {agent}"),
                 _ => "grant".to_owned(),

@@ -1,6 +1,8 @@
 use skillbox_model::{Result, Wheel};
+use skillbox_server::api::GetReview;
 
 use super::status::labelled;
+use crate::api::perform;
 use crate::terminal;
 
 /// Show who wrote a skill's candidate, and how its code, permissions and packages differ
@@ -16,8 +18,8 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn run(self) -> Result<()> {
-        let review = super::admin()?.review(&self.name)?;
+    pub async fn run(self) -> Result<()> {
+        let review = perform(GetReview { name: self.name }).await?;
         if self.json {
             return terminal::json(&review);
         }

@@ -1,8 +1,10 @@
 use clap::CommandFactory;
-use skillbox_model::{AgentName, Permission, Result};
+use skillbox_model::{AgentName, Result};
+use skillbox_server::api::{self, Disallow};
 
 use super::grant::show;
 use crate::Cli;
+use crate::api::perform;
 
 /// Take permissions from a skill, or from an agent's allowance
 ///
@@ -24,18 +26,17 @@ pub struct Revoke {
 }
 
 impl Revoke {
-    pub fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let (name, texts) = self.arguments.split_at(usize::from(self.agent.is_none()));
         if texts.is_empty() != self.all {
             Cli::command()
                 .error(clap::error::ErrorKind::MissingRequiredArgument, "name the permissions, or say `--all`")
                 .exit();
         }
-        let permissions: Vec<Permission> = texts.iter().map(|text| text.parse()).collect::<Result<_>>()?;
-        let admin = super::admin()?;
-        let left = match &self.agent {
-            Some(agent) => admin.disallow(agent, &permissions).and_then(|()| admin.allowance(agent))?,
-            None => admin.revoke(&name[0], &permissions)?.0.permissions,
+        let permissions = texts.to_vec();
+        let left = match self.agent {
+            Some(agent) => perform(Disallow { agent, permissions }).await?,
+            None => perform(api::Revoke { name: name[0].clone(), permissions }).await?.status.permissions,
         };
         show(&left, false)
     }

@@ -1,6 +1,8 @@
 use skillbox_model::Result;
-use skillbox_runtime::Effect;
+use skillbox_runtime::{Effect, Written};
+use skillbox_server::api::{self, ListDependents};
 
+use crate::api::Api;
 use crate::terminal;
 
 /// Make an earlier version of a skill active again
@@ -15,13 +17,15 @@ pub struct Rollback {
 }
 
 impl Rollback {
-    pub fn run(self) -> Result<()> {
-        let admin = super::admin()?;
-        let (status, effect) = admin.rollback(&self.name, self.version.as_deref())?;
+    pub async fn run(self) -> Result<()> {
+        let (Self { name, version }, home) = (self, Api::open()?);
+        let Written { status, effect, .. } = home.perform(api::Rollback { name, version }).await?;
         let (skill, when) = (&status.summary, if effect == Effect::Unchanged { "already" } else { "back" });
         terminal::note(format!("`{}` is {when} at {} ({})", skill.name, skill.version, skill.digest.short()));
         super::grant::warn_of_gaps(&status);
         super::config::warn_if_incomplete(&status);
-        super::update::note_earlier_callers(&admin, &skill.name)
+        let callers = home.perform(ListDependents { name: skill.name.clone() }).await?;
+        super::update::note_earlier_callers(&skill.name, callers);
+        Ok(())
     }
 }

@@ -1,13 +1,15 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::CommandFactory;
-use serde_json::Value;
 use skillbox_model::{AgentName, Denial, Error, Limit, Outcome, PostedFile, Result, SkillName};
-use skillbox_runtime::{Admin, Checked, Invoker, Request, Session, Source, Trial, parse_input};
+use skillbox_runtime::{Admin, Checked, Invoker, Request, Source, Trial};
+use skillbox_server::api::{AnswerConsent, GetConsent, Invoke, Operation};
 
+use crate::api::Api;
 use crate::{Cli, input, progress, terminal};
 
 /// Run a skill and print its output
@@ -22,12 +24,12 @@ pub struct Run {
     /// The input: a JSON object, @FILE to read it from a file, or - for stdin
     #[arg(long, short, value_name = "JSON|@FILE|-", default_value = "{}", allow_hyphen_values = true)]
     input: String,
-    /// The agent to run it as
-    #[arg(long, default_value_t)]
-    agent: AgentName,
+    /// The agent to run it as [default: `default`, or the token's]
+    #[arg(long)]
+    agent: Option<AgentName>,
     /// A time limit for this run, such as 2s
-    #[arg(long, value_parser = |text: &str| Limit::Timeout.parse(text).map(Duration::from_millis).map_err(|error| error.hint))]
-    timeout: Option<Duration>,
+    #[arg(long, value_parser = |text: &str| Limit::Timeout.parse(text).map_err(|error| error.hint))]
+    timeout: Option<u64>,
     /// A setting for a file that has not been added
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::assignment)]
     config: Vec<(String, String)>,
@@ -88,62 +90,54 @@ impl Run {
     }
 
     async fn invoke(&self) -> Result<Outcome> {
-        let mut request = Request {
-            timeout: self.timeout,
-            channel: self.channel.clone(),
-            by: Invoker::Program,
-            ..Request::new(self.read_input()?)
-        };
+        let (input, activity) = (Arc::new(input::json(&self.input)?), format!("Running {}", self.skill));
         if let Some(dir) = &self.save_files {
             fs_err::create_dir_all(dir).map_err(|cause| cannot_save(&cause))?;
         }
-        let (admin, agent, activity) = (super::admin()?, self.agent.clone(), format!("Running {}", self.skill));
-        let checked = if self.is_path() { Some(self.check(&admin).await?) } else { None };
+        let (name, agent, channel, by) =
+            (self.skill.clone(), self.agent.clone(), self.channel.clone(), Invoker::Program);
+        if !self.is_path() {
+            let invoke =
+                Invoke { name, input: Some(input), agent: agent.clone(), by, timeout_ms: self.timeout, channel };
+            return consenting(&self.skill, agent, &activity, invoke).await;
+        }
+        let admin = super::own_runtime()?.admin();
+        let checked = self.check(&admin).await?;
         let mut giving =
             super::grant::giving(self.grant.iter().filter(|text| !text.is_empty()), self.confirm_combination)?;
         if self.grant.iter().any(String::is_empty) {
-            giving.permissions.extend(checked.iter().flat_map(|checked| checked.status().missing_permissions));
+            giving.permissions.extend(checked.status().missing_permissions);
         }
-        request.cancel = Some(super::stop_signal()?);
-        let run = async {
-            if let Some(checked) = checked {
-                let trial = Trial { config: super::config::changes(&self.config), giving, agent };
-                return progress::showing(&activity, admin.try_out(checked, trial, request)).await;
-            }
-            let session = admin.session(owner(&self.skill).unwrap_or(agent));
-            let attempt = || progress::showing(&activity, session.invoke(&self.skill, request.clone()));
-            consenting(&session, &self.skill, attempt).await
-        };
-        Ok(run.await)
-    }
-
-    fn read_input(&self) -> Result<Value> {
-        match self.input.strip_prefix('@').or((self.input == "-").then_some("-")).map(Path::new) {
-            Some(path) => parse_input(&input::text_of(path)?).map_err(|error| error.about(input::name_of(path))),
-            None => parse_input(&self.input),
-        }
+        let trial = Trial { config: super::config::changes(&self.config), giving, agent: agent.unwrap_or_default() };
+        let (timeout, cancel) = (self.timeout.map(Duration::from_millis), Some(super::stop_signal()?));
+        Ok(progress::showing(&activity, admin.try_out(checked, trial, Request { input, by, timeout, cancel, channel }))
+            .await)
     }
 }
 
-/// The agent in `AGENT/NAME`, unless that is a path. Only it can run its skill.
-pub(super) fn owner(skill: &str) -> Option<AgentName> {
+/// The agent in `AGENT/NAME`, unless that is a path.
+fn owner(skill: &str) -> Option<AgentName> {
     let (agent, name) = skill.split_once('/').filter(|_| !Path::new(skill).exists())?;
     name.split('@').next()?.parse::<SkillName>().and(agent.parse()).ok()
 }
 
 /// Where a skill needs consent, a person at the terminal is asked for it.
-pub(super) async fn consenting<F: Future<Output = Outcome>>(
-    session: &Session,
+pub(super) async fn consenting(
     name: &str,
-    attempt: impl Fn() -> F,
-) -> Outcome {
-    let outcome = attempt().await;
-    let Some(id) = outcome.result.as_ref().err().and_then(|error| error.consent.as_deref()) else { return outcome };
-    let says_yes = session
-        .consent_question(name, id)
-        .await
-        .is_ok_and(|question| input::says_yes(&format!("{question}\nApprove?")));
-    if says_yes && session.answer_consent(name, id, true).await.is_ok() { attempt().await } else { outcome }
+    agent: Option<AgentName>,
+    activity: &str,
+    call: impl Operation<Output = Outcome> + Clone,
+) -> Result<Outcome> {
+    let home = Api::open()?.cancelled_by(super::stop_signal)?;
+    let outcome = progress::showing(activity, home.perform(call.clone())).await?;
+    let Some(id) = outcome.result.as_ref().err().and_then(|error| error.consent.as_deref()) else { return Ok(outcome) };
+    let (name, id) = (name.to_owned(), id.to_owned());
+    let question = home.perform(GetConsent { name: name.clone(), id: id.clone(), agent: agent.clone() }).await;
+    let approved = question.is_ok_and(|question| input::says_yes(&format!("{}\nApprove?", question.text)));
+    if approved && home.perform(AnswerConsent { name, id, approved, agent }).await.is_ok() {
+        return progress::showing(activity, home.perform(call)).await;
+    }
+    Ok(outcome)
 }
 
 /// `is_saved` says whether its files are kept.

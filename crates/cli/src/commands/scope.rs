@@ -3,8 +3,10 @@ use std::path::PathBuf;
 
 use skillbox_model::{AgentName, Error, Result};
 use skillbox_runtime::SkillSummary;
+use skillbox_server::api::{GetSkill, SetScope};
 
 use super::Selected;
+use crate::api::perform;
 use crate::terminal;
 
 /// Choose the only agents that see a skill, or show them
@@ -25,14 +27,13 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let mut arguments = self.arguments.into_iter();
         let skills = Selected { name: self.from.is_none().then(|| arguments.next()).flatten(), from: self.from };
         let agents = arguments.map(|agent| agent.parse()).collect::<Result<BTreeSet<AgentName>>>()?;
-        let admin = super::admin()?;
         match &skills.name {
             Some(name) if agents.is_empty() && !self.all => {
-                return terminal::line(describe(&admin.describe(name)?.summary));
+                return terminal::line(describe(&perform(GetSkill { name: name.clone(), brief: true }).await?.summary));
             }
             _ if agents.is_empty() != self.all => {
                 return Err(Error::invalid_input(
@@ -42,8 +43,9 @@ impl Scope {
             }
             _ => {}
         }
-        for (status, _) in skills.apply(|skills| admin.set_scope(skills, &agents))? {
-            terminal::note(describe(&status.summary));
+        let one = |name| SetScope { name, agents: agents.clone() };
+        for changed in skills.apply(one, |admin, all| admin.set_scope(all, &agents)).await? {
+            terminal::note(describe(&changed.status.summary));
         }
         Ok(())
     }

@@ -1,12 +1,13 @@
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use skillbox_model::{AgentName, Error, Outcome, Result};
-use skillbox_runtime::{Request, ScriptEnding};
+use skillbox_model::{AgentName, Base64, Error, Outcome, Result};
+use skillbox_runtime::ScriptEnding;
+use skillbox_server::api::RunScript;
 
-use super::run::{consenting, owner, save, show};
+use super::run::{consenting, save, show};
 use crate::{input, progress, terminal};
 
 /// Run one of an instruction skill's Python scripts in the sandbox
@@ -32,9 +33,9 @@ pub struct Script {
     /// Save the files that it writes in this folder
     #[arg(long, value_name = "DIR")]
     save_files: Option<PathBuf>,
-    /// The agent to run it as
-    #[arg(long, default_value_t)]
-    agent: AgentName,
+    /// The agent to run it as [default: `default`, or the token's]
+    #[arg(long)]
+    agent: Option<AgentName>,
     /// Print the whole outcome as JSON
     #[arg(long)]
     json: bool,
@@ -73,31 +74,26 @@ impl Script {
         let read =
             progress::showing("Reading stdin to its end (`--stdin /dev/null` gives the script none)", read).await;
         let stdin = read.map_err(Error::internal)??.unwrap_or_default();
-        let mut script = skillbox_runtime::Script {
-            path: self.path.clone(),
+        let mut script = RunScript {
+            name: self.name.clone(),
+            script: self.path.clone(),
             args: self.args.clone(),
             stdin,
+            files: BTreeMap::new(),
             stdout_as_file: self.is_piped(),
-            ..Default::default()
+            agent: self.agent.clone(),
         };
         for given in &self.file {
             let own_name =
                 || (Path::new(given).file_name().and_then(|name| name.to_str()).unwrap_or_default(), given.as_str());
             let (name, path) = given.split_once('=').filter(|_| !Path::new(given).exists()).unwrap_or_else(own_name);
-            if script.files.insert(name.to_owned(), input::bytes_of(Path::new(path))?).is_some() {
+            if script.files.insert(name.to_owned(), Base64(input::bytes_of(Path::new(path))?)).is_some() {
                 return Err(Error::invalid_input(format!("two files are named `{name}`"), "Give one as NAME=FILE."));
             }
             for argument in script.args.iter_mut().filter(|argument| *argument == given) {
                 name.clone_into(argument);
             }
         }
-        let (script, session) =
-            (Arc::new(script), super::admin()?.session(owner(&self.name).unwrap_or(self.agent.clone())));
-        let (request, activity) = (
-            Request { cancel: Some(super::stop_signal()?), ..Request::new(Arc::default()) },
-            format!("Running {}", self.path),
-        );
-        let attempt = || progress::showing(&activity, session.run_script(&self.name, script.clone(), request.clone()));
-        Ok(consenting(&session, &self.name, attempt).await)
+        consenting(&self.name, self.agent.clone(), &format!("Running {}", self.path), script).await
     }
 }

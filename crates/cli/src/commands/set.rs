@@ -1,6 +1,7 @@
 use skillbox_model::Result;
-use skillbox_runtime::FieldChange;
+use skillbox_server::api::SetFields;
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Change a skill's label, sequence, trigger or need for approval, for all its versions
@@ -17,10 +18,9 @@ pub struct Set {
 }
 
 impl Set {
-    pub fn run(self) -> Result<()> {
-        let changes =
-            self.fields.iter().map(|(key, value)| FieldChange::parse(key, value)).collect::<Result<Vec<_>>>()?;
-        let skill = super::admin()?.set_fields(&self.name, &changes)?.0.summary;
+    pub async fn run(self) -> Result<()> {
+        let change = SetFields { name: self.name, fields: self.fields.into_iter().collect() };
+        let skill = perform(change).await?.status.summary;
         let fields = [
             ("label", skill.label),
             ("sequence", skill.sequence.to_string()),

@@ -20,7 +20,7 @@ pub struct Sign {
 
 impl Sign {
     pub async fn run(self) -> Result<()> {
-        let (admin, mut sources) = (super::admin()?, Vec::new());
+        let (admin, mut sources) = (super::own_runtime()?.admin(), Vec::new());
         for path in &self.paths {
             sources.extend(super::find(&admin, path, None).await?);
         }

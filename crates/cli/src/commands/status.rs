@@ -1,8 +1,10 @@
 use serde_json::Value;
 use skillbox_model::Result;
 use skillbox_runtime::SkillStatus;
+use skillbox_server::api::GetSkill;
 
-use crate::terminal;
+use crate::api::perform;
+use crate::{progress, terminal};
 
 /// Show a skill's definition, versions, config and statistics
 #[derive(clap::Args)]
@@ -16,7 +18,8 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self) -> Result<()> {
-        let status = super::slowly("Reading the audit log", move |admin| admin.status(&self.name)).await?;
+        let status =
+            progress::showing("Reading the audit log", perform(GetSkill { name: self.name, brief: false })).await?;
         if self.json {
             return terminal::json(&status);
         }

@@ -1,7 +1,8 @@
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use skillbox_model::{Code, Error, Result};
-use skillbox_runtime::{Admin, Effect};
+use skillbox_runtime::{Admin, Dependent, Effect};
 
 use crate::{input, terminal};
 
@@ -60,8 +61,8 @@ impl Update {
 }
 
 /// After a skill's active version has changed, says who goes on calling another.
-pub(super) fn note_earlier_callers(admin: &Admin, name: &str) -> Result<()> {
-    let behind = admin.dependents(name)?.into_iter().filter(|one| one.still_calls.is_some());
+pub(super) fn note_earlier_callers(name: &str, callers: BTreeSet<Dependent>) {
+    let behind = callers.into_iter().filter(|one| one.still_calls.is_some());
     let behind: Vec<_> = behind.map(|one| super::tree::describe_dependent(&one)).collect();
     if !behind.is_empty() {
         terminal::note(format!(
@@ -69,5 +70,4 @@ pub(super) fn note_earlier_callers(admin: &Admin, name: &str) -> Result<()> {
             behind.join(", ")
         ));
     }
-    Ok(())
 }

@@ -1,6 +1,8 @@
 use skillbox_model::Result;
 use skillbox_runtime::HistoryEntry;
+use skillbox_server::api::ListVersions;
 
+use crate::api::perform;
 use crate::terminal;
 
 /// Show a skill's history, newest first: which version became active, when, and by whom
@@ -14,8 +16,8 @@ pub struct Versions {
 }
 
 impl Versions {
-    pub fn run(self) -> Result<()> {
-        let history = super::admin()?.versions(&self.name)?;
+    pub async fn run(self) -> Result<()> {
+        let history = perform(ListVersions { name: self.name }).await?;
         let row = |(place, HistoryEntry { version, activation }): (usize, &HistoryEntry)| {
             let notes = [(place == 0, "active"), (activation.is_restore, "restored")];
             let notes: Vec<_> = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Permission;
 
 /// What one holder has been given: a version's grant, or an agent's allowance.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Holding {
     pub permissions: BTreeSet<Permission>,
     /// The private sources and open exits that an admin has confirmed may go together.
@@ -35,7 +36,7 @@ fn risks<'a>(permission: &'a Permission, beyond: &'a Beyond) -> impl Iterator<It
 pub type Beyond = BTreeMap<Permission, BTreeSet<Permission>>;
 
 /// What a run may do.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Permissions {
     pub held: BTreeSet<Permission>,
     /// Open exits that were given, but would let private data out and have not been confirmed.

@@ -68,7 +68,10 @@ fn an_allowance_covers_only_what_its_agent_wrote_and_calls_through_every_edit() 
     let (registry, _home) = registry();
     let write = |writer, name, code, writing| {
         let Addition { name, version, .. } = plain(name, code);
-        registry.for_agent(&agent(writer)).write(&name, &version, writing).unwrap();
+        registry
+            .for_agent(&agent(writer))
+            .write(crate::Work { name: &name, version: &version, signature: None }, writing)
+            .unwrap();
     };
     registry.allow(&agent("x"), &giving(&["history"])).unwrap();
     write("x", "own", "one", Writing::Create);

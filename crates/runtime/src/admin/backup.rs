@@ -25,6 +25,8 @@ impl Admin {
     pub fn restore(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let kept = self.core.store.restore(path).map_err(|error| error.about(path.display()))?;
         let detail = Some(format!("restored from {}", path.display()));
-        self.core.record(&AuditRecord { detail, ..AuditRecord::now(Event::Data) }, Effect::Changed).map(|()| kept)
+        self.core
+            .record(&self.registry, AuditRecord { detail, ..AuditRecord::now(Event::Data) }, Effect::Changed)
+            .map(|()| kept)
     }
 }

@@ -109,6 +109,6 @@ impl Admin {
     }
 
     fn changed_data(&self, detail: String) -> Result<()> {
-        self.core.record(&noting(Event::Data, detail), Effect::Changed)
+        self.core.record(&self.registry, noting(Event::Data, detail), Effect::Changed)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use skillbox_bundle::signature::SigningKey;
 use skillbox_bundle::{Artifact, Location, Source};
 use skillbox_capabilities::blocking;
@@ -13,6 +15,7 @@ use super::sources::LATEST;
 use crate::{Admin, signatures};
 
 /// A version as it is handed on. It holds no config.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Exported {
     pub file: PostedFile,
     /// For beside the file. An archive has its own inside.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skillbox_bundle::{Bundle, Source};
 use skillbox_capabilities::blocking;
 use skillbox_model::{AgentName, Event, Kind, Outcome, Permission, Result, SkillName};
-use skillbox_registry::{Addition, ConfigChange, Effect, Entry, Giving, OtherOrigin};
+use skillbox_registry::{Addition, ConfigChange, Effect, Entry, Expected, Giving, OtherOrigin};
 
 use super::permissions::describe;
 use crate::catalogue::{ReadyCode, ReadySkill};
@@ -18,6 +18,7 @@ use crate::{Admin, Checked, Request, SkillStatus, Validated};
 #[derive(Debug, Clone, Default)]
 pub struct AddOptions {
     pub rename: Option<SkillName>,
+    pub expected: Expected,
     pub other_origin: OtherOrigin,
     /// What an admin has said yes to, out of [`Admin::permissions_wanted`].
     pub giving: Giving,
@@ -70,20 +71,23 @@ impl Admin {
     pub fn add(&self, all: Vec<(Checked, AddOptions)>) -> Result<Vec<Result<(SkillStatus, Effect)>>> {
         let _kept = self.core.store_files(all.iter().map(|(checked, _)| checked))?;
         let describe_and_offer = |(checked, options): (Checked, AddOptions)| {
-            let (Entry { skill, version, .. }, AddOptions { rename, other_origin, giving, is_held_back }) =
+            let (Entry { skill, version, .. }, AddOptions { rename, expected, other_origin, giving, is_held_back }) =
                 (checked.entry, options);
             let granted =
                 if giving.permissions.is_empty() { String::new() } else { format!(", granted {}", describe(&giving)) };
             let signed = checked.signed_by.map(|key| format!(", signed by {key}")).unwrap_or_default();
             let detail = Some(format!("from {}{signed}{granted}", skill.origin));
             let (name, Bundle { origin, collection, signature, .. }) = (rename.unwrap_or(skill.name), checked.bundle);
-            (detail, Addition { name, version, origin, collection, other_origin, giving, signature, is_held_back })
+            (
+                detail,
+                Addition { name, expected, version, origin, collection, other_origin, giving, signature, is_held_back },
+            )
         };
         let (details, additions): (Vec<_>, Vec<_>) = all.into_iter().map(describe_and_offer).unzip();
         let results = self.registry.add_all(additions)?;
         let added =
             details.into_iter().zip(&results).filter_map(|(detail, result)| Some((detail, result.clone().ok()?)));
-        let mut statuses = self.core.audited_all(None, Event::Add, added)?.into_iter();
+        let mut statuses = self.core.audited_all(&self.registry, Event::Add, added)?.into_iter();
         Ok(results
             .into_iter()
             .map(|result| result.map(|_| statuses.next().expect("each that was added has one")))

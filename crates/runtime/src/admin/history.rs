@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::time::Duration;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 use skillbox_model::text::decode;
 use skillbox_model::{Digest, Error, Event, Kind, Result, SKILL_MD, Version};
@@ -13,7 +14,7 @@ use skillbox_registry::{Activation, Effect};
 use crate::{Admin, SkillStatus};
 
 /// One time that a version became the active one.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct HistoryEntry {
     pub version: String,
     #[serde(flatten)]

@@ -26,12 +26,12 @@ impl Admin {
 
     pub fn allow(&self, agent: &AgentName, giving: &Giving) -> Result<()> {
         let effect = self.registry.allow(agent, giving)?;
-        self.core.record(&noting(Event::Allow, format!("{agent}: {}", describe(giving))), effect)
+        self.core.record(&self.registry, noting(Event::Allow, format!("{agent}: {}", describe(giving))), effect)
     }
 
     pub fn disallow(&self, agent: &AgentName, permissions: &[Permission]) -> Result<()> {
         let effect = self.registry.disallow(agent, permissions)?;
-        self.core.record(&noting(Event::Revoke, format!("{agent}: {}", listed(permissions))), effect)
+        self.core.record(&self.registry, noting(Event::Revoke, format!("{agent}: {}", listed(permissions))), effect)
     }
 
     pub fn requests(&self) -> Result<Vec<Request>> {

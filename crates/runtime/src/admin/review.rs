@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use skillbox_model::{Event, Permission, Result, SkillName, Wheel};
 use skillbox_registry::{Asked, Revision};
 
 use crate::{Admin, SkillStatus};
 
 /// A skill's candidate against its active version, or else its active version against nothing.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub skill: String,
     /// Where its first version came from, unless an agent wrote that.

@@ -81,6 +81,6 @@ impl Admin {
 
     fn change_service(&self, detail: String, change: impl FnOnce(&mut Services) -> Result<()>) -> Result<()> {
         let effect = self.registry.change_services(change)?;
-        self.core.record(&noting(Event::Service, detail), effect)
+        self.core.record(&self.registry, noting(Event::Service, detail), effect)
     }
 }

@@ -90,7 +90,9 @@ impl Admin {
     pub async fn outdated(&self) -> Result<Vec<Outdated>> {
         let (registry, mut by_source) = (self.registry.clone(), BTreeMap::<_, Vec<_>>::new());
         for entry in blocking(move || registry.list()).await? {
-            if entry.skill.revisions.first().is_some_and(|first| first.author.is_none()) {
+            if entry.skill.revisions.first().is_some_and(|first| first.author.is_none())
+                && !entry.skill.collection.is_empty()
+            {
                 by_source.entry(entry.skill.collection.clone()).or_default().push(entry);
             }
         }

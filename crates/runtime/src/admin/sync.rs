@@ -10,7 +10,7 @@ use serde::Serialize;
 use skillbox_bundle::{Bundle, Location, Source, skill_md};
 use skillbox_capabilities::blocking;
 use skillbox_model::{AuditRecord, Code, Digest, Error, Event, Result, SkillName, Version, name_key};
-use skillbox_registry::{Addition, Entry, Listed, OtherOrigin, SyncOptions, Synced};
+use skillbox_registry::{Addition, Entry, Expected, Listed, OtherOrigin, SyncOptions, Synced};
 
 use crate::gate::for_the_record;
 use crate::loading::Packages;
@@ -88,8 +88,17 @@ impl Admin {
                 (version.files_digest(), version.wheels.clone(), item.giving(), location.written());
             pins.insert(name.to_string(), Pin { source: item.source, sha256: item.sha256, resolved, files, wheels });
             let other_origin = OtherOrigin::Update;
-            let addition =
-                Addition { name, version, origin, collection, other_origin, giving, signature, is_held_back: false };
+            let addition = Addition {
+                name,
+                expected: Expected::Anything,
+                version,
+                origin,
+                collection,
+                other_origin,
+                giving,
+                signature,
+                is_held_back: false,
+            };
             listed.push(Listed { addition, scope, enabled: item.enabled, config });
         }
 
@@ -119,7 +128,8 @@ impl Admin {
             detail: Some(changes.iter().map(|change| for_the_record(change)).collect::<Vec<_>>().join("; ")),
             ..AuditRecord::now(Event::Sync)
         };
-        self.core.record_all(&touched().filter(|_| !options.is_dry_run).map(record).collect::<Vec<_>>())?;
+        self.core
+            .record_all(&self.registry, touched().filter(|_| !options.is_dry_run).map(record).collect::<Vec<_>>())?;
         let skills =
             synced.iter().filter(|one| !one.is_removed).map(|one| SkillStatus::without_statistics(&one.entry, None));
         let changes = touched().map(|one| (one.entry.skill.address(), one.changes.clone())).collect();

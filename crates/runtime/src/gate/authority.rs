@@ -21,7 +21,7 @@ pub(super) struct Known {
 impl Gate {
     /// Follows the registry, so that a revocation holds from a run's next effect.
     /// `hint` is the store's generation hint, just read.
-    pub(super) async fn permissions_as_of(&self, hint: Option<u64>) -> Result<Arc<Permissions>> {
+    pub(crate) async fn permissions_as_of(&self, hint: Option<u64>) -> Result<Arc<Permissions>> {
         if let Some(known) = self.permissions.lock().as_ref().filter(|known| hint.is_some() && known.generation == hint)
         {
             return Ok(known.permissions.clone());
@@ -51,7 +51,7 @@ impl Gate {
     }
 
     /// Words the refusal, attaches it to the outcome and files a request.
-    pub(super) async fn refuse(&self, call: &str, needed: Permission) -> Error {
+    pub(crate) async fn refuse(&self, call: &str, needed: Permission) -> Error {
         let run = self.run.clone();
         let withheld = self
             .permissions

@@ -4,17 +4,43 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use serde_json::Value;
 use skillbox_capabilities::{Fault, Guard};
 use skillbox_model::text::excerpt;
-use skillbox_model::{Code, Error, Limit, Outcome, Permission, Result, name_key};
+use skillbox_model::{Code, Error, Limit, Outcome, Permission, Result, SkillName, name_key};
 use skillbox_registry::Lookup;
 
-use super::Passage;
 use super::ledger::is_refusal;
+use super::{Gate, Passage};
 use crate::catalogue::{Catalogue, ReadySkill};
 use crate::pipeline::{self, Target};
 use crate::tree::Branch;
 use crate::{Request, parse_input};
+
+const SCHEDULED: &str = "schedule.fire";
+
+impl Gate {
+    /// Runs a skill for a schedule that this run's skill wrote, or that an admin did. It need not be a dependency.
+    pub(crate) async fn invoke_scheduled(&self, name: &SkillName, input: Value) -> Outcome {
+        let (run, lookup) = (&*self.run, Lookup::Name(name.to_string()));
+        let check = async {
+            let callee = Catalogue::resolve(&run.core, &run.agent, &lookup, Instant::now()).await?;
+            if run.skill.id.is_none() || (run.skill.id == callee.id && run.skill.code.version == callee.code.version) {
+                return Ok(());
+            }
+            let passage = Passage { gate: self, name: SCHEDULED, has_acted: false.into() };
+            passage.check_may_call(&callee, Permission::Skill(name.key())).await
+        };
+        match check.await {
+            Err(Fault::Needs(needed)) => self.refuse(SCHEDULED, needed).await.into(),
+            Err(Fault::Failed(error)) => error.into(),
+            Ok(()) => {
+                let request = Request { by: run.by, cancel: Some(run.cancel.clone()), ..Request::new(input) };
+                pipeline::invoke_boxed(run.core.clone(), run.agent.clone(), Target::Skill(lookup), request).await
+            }
+        }
+    }
+}
 
 impl Passage<'_> {
     /// The inner error is the callee's, and no refusal by the host.
@@ -57,7 +83,7 @@ impl Passage<'_> {
 
     /// Takes over what the callee sent, logged and was refused, and returns what the guest is told.
     fn adopt(&self, callee: &ReadySkill, outcome: Outcome) -> Result<Result<String>, Fault> {
-        let Outcome { result, messages, files, denials, log, usage } = outcome;
+        let Outcome { result, messages, files, denials, log, usage, .. } = outcome;
         let (run, mut ledger) = (&self.gate.run, self.gate.ledger.lock());
         ledger.replies.messages.extend(messages);
         ledger.replies.files.extend(files);

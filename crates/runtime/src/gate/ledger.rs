@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use skillbox_capabilities::{Log, Replies};
-use skillbox_model::{Code, Denial, Error, Limit, Limits, Permission, Result, Usage};
+use skillbox_model::{Code, Denial, Error, Limit, Limits, Permission, Result, TimedCall, Usage};
 
 use crate::tree::Tree;
 
@@ -16,6 +16,7 @@ pub(crate) struct Ledger {
     pub(crate) denials: Vec<Denial>,
     pub(crate) log: Log,
     pub(crate) replies: Replies,
+    pub(crate) calls: Vec<TimedCall>,
     /// Its calls count there too.
     pub(crate) tree: Option<Arc<Tree>>,
 }

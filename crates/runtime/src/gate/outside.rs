@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use skillbox_capabilities::channels::{self, Sender};
 use skillbox_capabilities::corpus::Owner;
-use skillbox_capabilities::schedules::Schedules;
+use skillbox_capabilities::schedules::{Schedules, Writer, object};
 use skillbox_capabilities::{Fault, Guard, Reach, blocking, browser, history, knowledge, replies, shell, web};
 use skillbox_model::{Browse, Call, Error, Limit, Post, PostedFile, Reply, Result};
 
@@ -76,8 +76,10 @@ impl Passage<'_> {
         blocking(move || {
             let Run { core, agent, limits, skill, .. } = &*run;
             let (world, owner) = (&core.world, Owner::Agent(agent.clone()));
-            let schedules =
-                Schedules { store: &core.store, agent, skill_id: skill.id.unwrap_or_default(), held: &held, limits };
+            let (name, digest) = (skill.name.clone(), skill.code.version);
+            let writer =
+                Writer { id: skill.id.unwrap_or_default(), owner: skill.entry.skill.owner.clone(), name, digest };
+            let schedules = Schedules { store: &core.store, agent, by: Some((writer, &held)), limits };
             Ok(match call {
                 Call::SearchKnowledge { query, limit } => {
                     as_json(&knowledge::search(&world.knowledge, &owner, &query, limit)?)?
@@ -95,12 +97,12 @@ impl Passage<'_> {
                     as_json(&history::search(&world.history, &setup.vault, &owner, &query, limit)?)?
                 }
                 Call::CreateSchedule { description, action, channel_id, options } => {
-                    as_json(&schedules.create(&description, &action, &channel_id, &options)?)?
+                    as_json(&schedules.create_from_call(&description, &action, &channel_id, &options)?)?
                 }
                 Call::ListSchedules => as_json(&schedules.list()?)?,
-                Call::UpdateSchedule { id, changes } => {
-                    Reply::OptionalText(schedules.update(&id, &changes)?.map(|schedule| schedule.to_string()))
-                }
+                Call::UpdateSchedule { id, changes } => Reply::OptionalText(
+                    schedules.update(&id, &object(&changes)?)?.map(|shown| serde_json::json!(shown).to_string()),
+                ),
                 Call::DeleteSchedule { id } => Reply::Flag(schedules.delete(&id)?),
                 other => return Err(Error::internal(format!("`{}` has no route", other.name())).into()),
             })

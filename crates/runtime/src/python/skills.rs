@@ -64,7 +64,12 @@ impl Core {
                 let name = name.or(stated.as_ref().map(|definition| &definition.name));
                 self.wheels_for(&requirements, registry, name, limits).await?
             }
-            Packages::Latest => self.resolve_packages(&requirements, registry.agent().is_some(), limits).await?,
+            Packages::Keeping(listed, wheels) if listed == requirements.as_slice() => {
+                self.fetch_exactly(wheels, limits).await?
+            }
+            Packages::Latest | Packages::Keeping(..) => {
+                self.resolve_packages(&requirements, registry.agent().is_some(), limits).await?
+            }
             Packages::Exactly(wheels) => self.fetch_exactly(wheels, limits).await?,
         };
         let program =

@@ -1,26 +1,17 @@
 //! An agent writing and keeping its own skills.
 
-use std::collections::BTreeMap;
-
-use skillbox_bundle::{Bundle, skill_md};
-use skillbox_model::{Error, Event, Kind, PostedFile, Resource, Result, SkillName};
-use skillbox_registry::{Effect, Entry, Lookup, Selection, Writing};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use skillbox_model::{Code, Error, Event, Kind, PostedFile, Resource, Result, SkillName};
+use skillbox_registry::{Effect, Entry, Lookup, Selection, Work, Writing};
 
 use crate::catalogue::{Catalogue, ReadyCode, ReadySkill};
 use crate::loading::Packages;
 use crate::pipeline::{authorise, consent};
-use crate::{Invoker, Session, SkillStatus, instructions};
+use crate::{Checked, Draft, Invoker, Session, SkillStatus, Upload, instructions};
 
-/// What an agent offers as a skill.
-#[derive(Debug, Clone, Default)]
-pub struct Draft {
-    /// A SKILL.md if it starts with `---`, and else Python.
-    pub source: String,
-    /// An instruction skill's other files to set, or without contents to delete. An edit keeps the rest.
-    pub files: BTreeMap<String, Option<Vec<u8>>>,
-}
-
-/// What came of creating or editing a skill.
+/// What came of a change to a skill.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Written {
     /// That of the active version, which is the old one if the effect is `Candidate`.
     pub status: SkillStatus,
@@ -29,42 +20,71 @@ pub struct Written {
     pub warnings: Vec<String>,
 }
 
+impl From<(SkillStatus, Effect)> for Written {
+    fn from((status, effect): (SkillStatus, Effect)) -> Self {
+        Self { status, effect, warnings: Vec::new() }
+    }
+}
+
 impl Session {
     /// Creates or edits a skill. A Python module runs once, with no permissions. On any failure, nothing changes.
     pub async fn write(&self, name: &str, draft: Draft, writing: Writing) -> Result<Written> {
-        let is_instructions = skill_md::is_one(&draft.source);
-        let kind = if is_instructions { Kind::Instructions } else { Kind::Python };
-        let (folder, name) = (
-            name.to_owned(),
-            if is_instructions { SkillName::slug_of(name) } else { SkillName::from_free_text(name) }?,
-        );
-        let wanted = name.clone();
-        let is_own = self.with_registry(move |_, registry| registry.check_writing(&wanted, writing)).await?;
-        self.core.settings.signatures.check_writing(is_own)?;
-        let mut files = if writing == Writing::Edit && is_instructions {
-            self.files_to_keep(&name).await?
-        } else {
-            BTreeMap::new()
-        };
-        if !is_instructions && !draft.files.is_empty() {
-            let hint = "A Python skill is one file. Only a SKILL.md has others.";
-            return Err(Error::invalid_input("`files` cannot be given with Python", hint));
-        }
-        files.extend(draft.files);
-        let files = files.into_iter().filter_map(|(path, bytes)| Some((path, bytes?)));
-        let bundle = Bundle { folder, ..Bundle::of_text(kind, &draft.source).with_files(files)? };
+        self.check_may_author()?;
+        let (folder, is_instructions) = (name, draft.kind() == Kind::Instructions);
+        let name = if is_instructions { SkillName::slug_of(name) } else { SkillName::from_free_text(name) }?;
+        self.check_writing(&name, writing).await?;
+        let kept =
+            if writing == Writing::Edit && is_instructions { self.files_to_keep(&name).await? } else { Vec::new() };
+        let registry = self.core.registry.for_agent(&self.agent);
+        let checked =
+            self.core.load(draft.into_bundle(folder, kept)?, &registry, Packages::AsBefore(Some(&name))).await?;
+        self.store(name, checked, writing).await
+    }
 
-        let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
-        let checked = self.core.load(bundle, &registry, Packages::AsBefore(Some(&name))).await?;
+    /// Hands in a skill of any kind for review. A new one is the agent's own until an admin publishes it, and a new
+    /// version of a shared one is its candidate.
+    pub async fn ship(&self, upload: Upload) -> Result<Written> {
+        self.check_may_author()?;
+        let (mut bundle, registry) = (upload.into_bundle()?, self.core.registry.for_agent(&self.agent));
+        let is_signed = self.core.signer_of(&mut bundle)?.is_some();
+        if !is_signed {
+            self.core.settings.signatures.check_writing(true)?;
+        }
+        let checked = self.core.load(bundle, &registry, Packages::AsBefore(None)).await?;
+        let name = checked.name().clone();
+        if !is_signed {
+            self.check_writing(&name, Writing::Ship).await?;
+        }
+        self.store(name, checked, Writing::Ship).await
+    }
+
+    pub(super) fn check_may_author(&self) -> Result<()> {
+        if self.may_author {
+            return Ok(());
+        }
+        let hint = "Ask the user. An admin makes a token for that with `skillbox token create --role author`.";
+        Err(Error::new(Code::Denied, "this token may use skills, but not write, change or export them", hint))
+    }
+
+    /// For a version without a signature.
+    async fn check_writing(&self, name: &SkillName, writing: Writing) -> Result<()> {
+        let name = name.clone();
+        let is_own = self.with_registry(move |_, registry| registry.check_writing(&name, writing)).await?;
+        self.core.settings.signatures.check_writing(is_own)
+    }
+
+    async fn store(&self, name: SkillName, checked: Checked, writing: Writing) -> Result<Written> {
+        let agent = self.agent.clone();
         self.with_registry(move |core, registry| {
             let _kept = core.store_files([&checked])?;
-            let change = registry.write(&name, &checked.entry.version, writing)?;
+            let work = Work { name: &name, version: &checked.entry.version, signature: checked.bundle.signature };
+            let change = registry.write(work, writing)?;
             let detail = match change.1 {
                 Effect::Created => "created",
                 Effect::Candidate => "edited, as a candidate",
                 _ => "edited",
             };
-            let (status, effect) = core.audited(Some(&agent), Event::Add, Some(detail.to_owned()), change)?;
+            let (status, effect) = core.audited(registry, Event::Add, Some(detail.to_owned()), change)?;
             // Its first call is likely the next thing to happen. If this fails, that call will say why.
             let fresh = ReadyCode::new(&checked.entry, checked.program).ok();
             let _ = Catalogue::refresh(core, &agent, &Lookup::Name(name.to_string()), fresh.as_ref());
@@ -73,12 +93,9 @@ impl Session {
         .await
     }
 
-    async fn files_to_keep(&self, name: &SkillName) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
+    async fn files_to_keep(&self, name: &SkillName) -> Result<Vec<(String, Vec<u8>)>> {
         let (_, resources) = self.version_to_edit(&*self.ready(name.as_str()).await?).await?;
-        self.with_registry(|core, _| {
-            resources.into_iter().map(|file| Ok((file.path, Some(core.store.blobs.get(&file.digest)?)))).collect()
-        })
-        .await
+        self.with_registry(move |core, _| core.read_files(&resources)).await
     }
 
     /// This agent's edit if one is waiting, or else the active version, with the files of it that the agent may see.
@@ -95,6 +112,7 @@ impl Session {
 
     /// Fails with `denied` unless the skill is this agent's own, or if an admin disabled it.
     pub async fn set_enabled(&self, name: &str, enabled: bool) -> Result<(SkillStatus, Effect)> {
+        self.check_may_author()?;
         let name = name.to_owned();
         self.with_registry(move |core, registry| {
             Ok(core.set_enabled(registry, Selection::Named(&name), enabled)?.remove(0))
@@ -104,6 +122,7 @@ impl Session {
 
     /// Fails with `denied` unless the skill is this agent's own. An admin can undo it.
     pub async fn delete(&self, name: &str) -> Result<SkillStatus> {
+        self.check_may_author()?;
         let name = name.to_owned();
         self.with_registry(move |core, registry| Ok(core.remove(registry, Selection::Named(&name))?.remove(0).0)).await
     }
@@ -111,6 +130,7 @@ impl Session {
     /// The text to edit, if the skill has one, and the whole skill as a file. They are those of this agent's edit if
     /// one is waiting. Exporting is guarded as invoking is.
     pub async fn export(&self, name: &str) -> Result<(Option<String>, PostedFile)> {
+        self.check_may_author()?;
         let skill = self.ready(name).await?;
         if skill.entry.skill.owner.is_none() {
             authorise(&skill, Invoker::Model)?;

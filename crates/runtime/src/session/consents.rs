@@ -26,7 +26,7 @@ impl Session {
             let (_, entry) = registry.answer_consent(&name, &id, is_given)?;
             let (event, detail) =
                 (if is_given { Event::Consent } else { Event::Deny }, format!("request {id}, by the agent's user"));
-            core.audited(registry.agent(), event, Some(detail), (entry, Effect::Changed)).map(drop)
+            core.audited(registry, event, Some(detail), (entry, Effect::Changed)).map(drop)
         })
         .await
     }

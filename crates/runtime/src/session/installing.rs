@@ -13,18 +13,19 @@ impl Session {
     /// The download needs the agent's allowance, as a request by one of its skills would. None of a Python skill's
     /// code runs unless it passes the static checks. It never replaces a skill.
     pub async fn install(&self, url: &str) -> Result<Written> {
+        self.check_may_author()?;
         let (mut bundle, digest) = self.download(url).await?;
         self.core.vet_signature(&mut bundle)?;
         if bundle.kind == Kind::Python {
             self.core.vet_python(&bundle.code).await?;
         }
-        let (agent, registry) = (self.agent.clone(), self.core.registry.for_agent(&self.agent));
+        let registry = self.core.registry.for_agent(&self.agent);
         let checked = self.core.load(bundle, &registry, Packages::AsBefore(None)).await?;
         self.with_registry(move |core, registry| {
             let _kept = core.store_files([&checked])?;
             let change = registry.install(&checked.entry.version, &checked.bundle.origin, checked.bundle.signature)?;
             let detail = format!("installed from {}, {digest}", checked.bundle.origin);
-            let (status, effect) = core.audited(Some(&agent), Event::Add, Some(detail), change)?;
+            let (status, effect) = core.audited(registry, Event::Add, Some(detail), change)?;
             Ok(Written { status, effect, warnings: checked.warnings })
         })
         .await

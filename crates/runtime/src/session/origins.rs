@@ -93,7 +93,7 @@ impl Session {
                 let giving = Giving { permissions: [permission].into(), confirm_combination: false };
                 (Event::Allow, registry.allow(&question.agent, &giving)?)
             };
-            core.record(&AuditRecord { detail, ..AuditRecord::now(event) }, effect)
+            core.record(registry, AuditRecord { detail, ..AuditRecord::now(event) }, effect)
         })
         .await
     }

@@ -1,6 +1,7 @@
 //! `/name trailing text`, for programs that hold the conversation. It takes no model round trip.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use skillbox_model::{Code, Kind, Outcome, Result, fields, name_key};
 
@@ -8,8 +9,9 @@ use crate::running::next_run_id;
 use crate::{Invoker, Request, Session, SkillSummary};
 
 /// A slash command that has run.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Slash {
+    pub skill: String,
     /// For the chat's log: `tool_call`, `tool_result`, and a `user_message` if there was trailing text.
     pub events: Vec<Value>,
     /// For the model's next turn: `function_call`, `function_call_output`, and the user's text if there was any.
@@ -62,7 +64,7 @@ impl Session {
             conversation.push(json!({"role": "user", "content": [{"type": "input_text", "text": text}]}));
             events.push(json!({"kind": "user_message", "content": text, "attachments": []}));
         }
-        Ok(Some(Slash { events, conversation, outcome }))
+        Ok(Some(Slash { skill: skill.name.clone(), events, conversation, outcome }))
     }
 }
 

@@ -61,7 +61,7 @@ impl McpServer {
         let written = caller.context.ct.run_until_cancelled(self.session.write(&name, draft, writing)).await;
         let written = written.ok_or_else(Error::cancelled)?.map_err(|error| match writing {
             Writing::Create => error.about("the skill was not created"),
-            Writing::Edit => error.about("the skill was not changed"),
+            Writing::Edit | Writing::Ship => error.about("the skill was not changed"),
         })?;
         Ok(content::from_text(describe(&written, false)))
     }

@@ -28,16 +28,19 @@ impl McpServer {
         outcome: Outcome,
         caller: &Caller<'_>,
     ) -> Result<CallToolResponse> {
+        let Some(stdio) = self.stdio.as_ref().filter(|_| caller.shows_forms()) else {
+            return Ok(content::from_outcome(outcome).into());
+        };
         // The run has happened, so its outcome is returned whatever goes wrong with the question.
-        let question =
-            if caller.shows_forms() { self.session.question_after(name, &outcome).await.ok().flatten() } else { None };
-        let Some(question) = question else { return Ok(content::from_outcome(outcome).into()) };
+        let Ok(Some(question)) = self.session.question_after(name, &outcome).await else {
+            return Ok(content::from_outcome(outcome).into());
+        };
         let choices: &[_] = if question.offers_any_origin() { &[THIS_ORIGIN, ANY_ORIGIN] } else { &[THIS_ORIGIN] };
         let state = format!("{:016x}", RandomState::new().hash_one(name));
         match caller.ask(question.text(), &format!("Allow {}?", question.host()), choices, &state).await? {
             Answered::Now(choice) => Ok(self.act_on(choice.as_deref(), question, outcome).await),
             Answered::Later(asked) => {
-                let mut open = self.questions.0.lock();
+                let mut open = stdio.questions.0.lock();
                 open.truncate(MAX_OPEN - 1);
                 open.push_front((state, question, outcome));
                 Ok((*asked).into())
@@ -46,12 +49,12 @@ impl McpServer {
     }
 
     pub(super) async fn take_origin_answer(&self, caller: &Caller<'_>) -> Result<CallToolResponse> {
-        let found = {
-            let mut open = self.questions.0.lock();
+        let found = self.stdio.as_ref().and_then(|stdio| {
+            let mut open = stdio.questions.0.lock();
             open.iter()
                 .position(|(state, ..)| Some(state) == caller.state.as_ref())
                 .and_then(|index| open.remove(index))
-        };
+        });
         let (_, question, outcome) = found.ok_or_else(|| {
             Error::invalid_input(
                 "this answers a question that is no longer open, and nothing was run",

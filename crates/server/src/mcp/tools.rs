@@ -9,7 +9,7 @@ use skillbox_model::{Code, Error, Outcome, Result};
 use skillbox_runtime::{Request, Writing, parse_input};
 
 use super::asking::{Answered, Caller};
-use super::{McpServer, authoring, content, files, listings};
+use super::{McpServer, content, files, listings};
 
 pub(super) fn tool(name: &'static str, description: &'static str, properties: Value, required: &[&str]) -> Tool {
     let schema = [("type", "object".into()), ("properties", properties), ("required", required.into())];
@@ -46,7 +46,7 @@ pub(super) fn built_in() -> Vec<Tool> {
         .annotate(read_only()),
     ];
     tools.splice(1..1, listings::tools());
-    tools.extend(files::tools().into_iter().chain(authoring::tools()));
+    tools.extend(files::tools());
     tools
 }
 
@@ -77,8 +77,8 @@ impl McpServer {
                 Answered::Now(outcome) => outcome,
                 Answered::Later(question) => return Ok((*question).into()),
             };
-        if !outcome.log.is_empty() {
-            (self.log)(&name, std::mem::take(&mut outcome.log));
+        if let Some(stdio) = self.stdio.as_ref().filter(|_| !outcome.log.is_empty()) {
+            (stdio.log)(&name, std::mem::take(&mut outcome.log));
         }
         if outcome.denials.is_empty() {
             return Ok(content::from_outcome(outcome).into());

@@ -1,0 +1,159 @@
+//! One firing. It is a run with no guest: what it does passes the gate, as the skill that wrote the schedule.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use skillbox_capabilities::corpus::Owner;
+use skillbox_capabilities::history::{self, Message};
+use skillbox_capabilities::schedules::{self, Schedule, Writer};
+use skillbox_capabilities::{Memory, blocking};
+use skillbox_model::text::{cut, one_line};
+use skillbox_model::{
+    AuditRecord, CALLER, Call, Code, Definition, Digest, Error, Event, Kind, Limit, Outcome, Permission, Post, Result,
+    Version,
+};
+use skillbox_registry::{Entry, Giving, Lookup};
+use skillbox_sandbox::{Finished, Host};
+use tokio_util::sync::CancellationToken;
+
+use super::Clock;
+use super::actions::{self, Report};
+use crate::catalogue::{Catalogue, ReadyCode, ReadySkill};
+use crate::gate::{Gate, RunMemory};
+use crate::pipeline::authorise;
+use crate::run::Run;
+use crate::running::next_run_id;
+use crate::{Core, Invoker};
+
+/// Eight of Discord's messages, and within the default size of one.
+const MAX_REPORT_CHARS: usize = 15_000;
+
+pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, cancel: CancellationToken) -> Result<()> {
+    let (began, id, agent) = (Instant::now(), next_run_id(), schedule.agent.clone());
+    let mut record =
+        AuditRecord { run: Some(format!("{id:016x}")), agent: Some(agent.clone()), ..AuditRecord::now(Event::Firing) };
+    let (mut outcome, undelivered) = match author_of(&core, &schedule).await {
+        Err(error) => (error.into(), None),
+        Ok(skill) => {
+            record = skill.record(Event::Firing, id, &agent);
+            let run = Run {
+                core: core.clone(),
+                id,
+                began: record.time,
+                agent,
+                by: if skill.id.is_some() { Invoker::Model } else { Invoker::Program },
+                config: skill.config.clone().unwrap_or_default(),
+                limits: skill.limits,
+                skill,
+                channel: None,
+                cancel,
+                script: None,
+                branch: None,
+                recorder: None,
+            };
+            Box::pin(act_and_deliver(Arc::new(run), &schedule, &clock)).await
+        }
+    };
+    record.detail = Some(format!("schedule {}", schedule.id));
+    let recorded = core.conclude(record, began, &mut outcome);
+    blocking(move || {
+        schedules::finish(&core.store, &schedule, outcome.result.as_ref().err(), undelivered.as_deref(), clock())
+    })
+    .await
+    .and(recorded)
+}
+
+/// The skill whose authority the firing has, as the registry has it now.
+async fn author_of(core: &Arc<Core>, schedule: &Schedule) -> Result<Arc<ReadySkill>> {
+    let Some(Writer { id, owner, name, digest }) = schedule.writer.clone() else {
+        // An admin's schedule gets a skill that holds just what the task needs.
+        let json = r#"{"name": "schedule", "description": "An admin's schedule", "input_schema": {"type": "object"}}"#;
+        let version = Version::new(Kind::Component, Digest::of(b""), Definition::parse(json, Kind::Component)?);
+        let mut entry = Entry::unregistered(version, String::new(), core.shared_limits().await?);
+        let permissions =
+            schedule.task.needs()?.held.into_iter().chain([Permission::Schedule, Permission::Audit]).collect();
+        entry.grant(&Giving { permissions, confirm_combination: true });
+        let ready = ReadyCode::new(&entry, None)?;
+        return Ok(Arc::new(ReadySkill::new(entry, None, ready)));
+    };
+    let problem = format!("`{name}`, which wrote the schedule, has been removed or is hidden from its agent");
+    let missing = Error::new(Code::NotFound, problem, "Bring it back, or remove the schedule.");
+    match Catalogue::resolve(core, &schedule.agent, &Lookup::Locked { owner, name, digest }, Instant::now()).await {
+        Ok(skill) if skill.id == Some(id) => authorise(&skill, Invoker::Program).map(|()| skill),
+        Err(error) if error.code != Code::NotFound => Err(error),
+        _ => Err(missing),
+    }
+}
+
+/// Also returns the report, if the action succeeded and only its delivery failed.
+async fn act_and_deliver(run: Arc<Run>, schedule: &Schedule, clock: &Clock) -> (Outcome, Option<String>) {
+    let draft = Memory::new(run.skill.id.map(|_| run.core.store.clone()), run.memory_owner());
+    // With effects from the start, it takes its memory's turn before any use, and so is never repeated.
+    let gate = Gate::new(run.clone(), RunMemory { draft, turn: None, is_outdated: false, has_effects: true }, None);
+    let (mut result, mut undelivered) = (check_authority(&run, &gate).await, None);
+    if result.is_ok() {
+        let mut report = Report { text: schedule.undelivered.clone().unwrap_or_default(), files: Vec::new() };
+        if schedule.undelivered.is_none() {
+            result = in_time(&run, actions::act(&run, &gate, schedule, &mut report)).await;
+        }
+        if let Err(error) = &result {
+            // The channel hears of a failure once no retry is left.
+            let is_last = schedule.retry_after_failing_at(clock()).is_none();
+            let failed = format!("The schedule \"{}\" failed: {}", one_line(&schedule.task.description), error.message);
+            report = if is_last {
+                Report { text: format!("{failed}\n{}", report.text), ..report }
+            } else {
+                Report::default()
+            };
+        }
+        run.config.mask(&mut report.text);
+        cut(&mut report.text, MAX_REPORT_CHARS);
+        let text = report.text.trim_end().to_owned();
+        let delivered =
+            in_time(&run, deliver(&run, &gate, &schedule.task.channel_id, Report { text: text.clone(), ..report }))
+                .await;
+        undelivered = (result.is_ok() && delivered.is_err()).then_some(text);
+        result = result.and(delivered);
+    }
+    let (ledger, RunMemory { draft, turn: _turn, .. }) = gate.close();
+    if draft.needs_commit() {
+        result = result.and(draft.commit(run.limits).await.map(drop));
+    }
+    let result = result.map(|()| String::new()).map_err(skillbox_sandbox::Failure::Stopped);
+    (run.outcome(Finished { result, fuel: 0, memory_bytes: 0 }, ledger), undelivered)
+}
+
+async fn check_authority(run: &Run, gate: &Gate) -> Result<()> {
+    if gate.permissions_as_of(run.core.store.generation_hint()).await?.covers(&Permission::Schedule) {
+        return Ok(());
+    }
+    Err(gate.refuse("schedule.fire", Permission::Schedule).await)
+}
+
+async fn in_time(run: &Run, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let ended = tokio::time::timeout(run.limits.time(Limit::Timeout), run.cancel.run_until_cancelled(work)).await;
+    ended.map_err(|_| run.limits.exceeded(Limit::Timeout, "the firing ran past"))?.ok_or_else(Error::cancelled)?
+}
+
+async fn deliver(run: &Arc<Run>, gate: &Gate, channel: &str, Report { text, files }: Report) -> Result<()> {
+    if channel != CALLER {
+        let posts =
+            (!text.is_empty()).then_some(Post::Message(text)).into_iter().chain(files.into_iter().map(Post::File));
+        for post in posts {
+            gate.call(Call::Post { channel: Some(channel.to_owned()), post }).await?;
+        }
+        return Ok(());
+    }
+    let (run, vault) = (run.clone(), run.core.setup().await?);
+    let contents = files.iter().map(|file| format!("[{}] {}", file.filename, file.caption));
+    let message = |content| Message {
+        role: "schedule".to_owned(),
+        content,
+        timestamp: None,
+        channel_id: CALLER.to_owned(),
+        user_id: Some(run.skill.name.to_string()),
+    };
+    let messages = (!text.is_empty()).then_some(text).into_iter().chain(contents).map(message).collect();
+    blocking(move || history::add(&run.core.world.history, &vault.vault, &Owner::Agent(run.agent.clone()), messages))
+        .await
+}

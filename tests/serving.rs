@@ -1,0 +1,9 @@
+//! `skillbox serve`.
+
+mod access;
+mod console;
+mod load;
+mod mcp;
+mod remote;
+mod rest;
+mod schedules;
