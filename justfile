@@ -23,11 +23,14 @@ fmt:
 ci:
     .ci/run
 
-# Time the pipeline against bare wasmtime, the capabilities, Python and instruction skills, then the CLI and MCP. Use a quiet machine
+# Time skillbox against its peers and bare wasmtime, as it grows, and feature by feature. Use a quiet machine
 bench:
-    cargo bench --locked --package skillbox --bench pipeline --bench capabilities --bench python --bench instructions
+    benches/peers/setup
     cargo build --locked --release --package skillbox
-    python3 benches/interfaces.py target/release/skillbox
+    -python3 benches/race.py
+    -python3 benches/growth.py
+    python3 benches/interfaces.py
+    cargo bench --locked --package skillbox --bench capabilities --bench python --bench instructions --bench pipeline
 
 # Kill servers and commands in mid-write, KILLS times each
 kills KILLS="300":

@@ -1,120 +1,94 @@
-"""Times the example skills through the interfaces that users call: MCP on stdio, and the CLI.
-
-Usage: python3 benches/interfaces.py target/release/skillbox
-"""
+"""Times each feature through each interface that users call, on a small input and a large one."""
 
 import json
 import os
 import shutil
-import socket
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
 
-ROOT = Path(__file__).resolve().parent.parent
-Json = dict[str, Any]
+from clients import Json, stdio
+from harness import ROOT, SKILLBOX, guest, has, home, report, run, serving
 
-
-class Client:
-    """Just enough of an MCP client, with one request in flight."""
-
-    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self.requests, self.replies, self.last_id = requests, replies, 0
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-        self.request("initialize", hello)
-
-    def send(self, method: str, params: Json) -> None:
-        self.last_id += 1
-        message = {"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}
-        self.requests.write(json.dumps(message).encode() + b"\n")
-        self.requests.flush()
-
-    def request(self, method: str, params: Json) -> Json:
-        self.send(method, params)
-        result: Json = json.loads(self.replies.readline())["result"]
-        return result
-
-    def call(self, tool: str, arguments: Json, expected: str) -> None:
-        result = self.request("tools/call", {"name": tool, "arguments": arguments})
-        assert not result["isError"] and expected in result["content"][0]["text"], result
-
-    def count_words(self, text: str, words: int) -> None:
-        self.call("invoke_skill", {"name": "word_count", "input": {"text": text}}, str(words))
+Invoke = Callable[[str, Json], object]
 
 
-@contextmanager
-def server(skillbox: str, over_socket: bool = False) -> Iterator[Client]:
-    ours, theirs = socket.socketpair()
-    stream = theirs.fileno() if over_socket else subprocess.PIPE
-    with ours, theirs, subprocess.Popen([skillbox, "mcp"], stdin=stream, stdout=stream, stderr=subprocess.DEVNULL) as p:
-        try:
-            yield Client(p.stdin or ours.makefile("wb"), p.stdout or ours.makefile("rb"))
-        finally:
-            p.kill()
+def time_calls(interface: str, invoke: Invoke, times: int) -> None:
+    def row(label: str, share: int, skill: str, arguments: Json, expected: str) -> None:
+        report(f"{interface}: {label}", max(5, times // share), lambda: has(invoke(skill, arguments), expected))
+
+    for skill in ["word_count", "py_word_count"]:
+        for label, share, count in [("8 words", 1, 8), ("100 kB", 10, 20_000), ("3 MB", 200, 600_000)]:
+            row(f"{skill}, {label}", share, skill, {"text": "word " * count}, str(count))
+    row("a write to memory", 20, "relay", {"steps": [["count"]]}, "[")
+    row("a skill that calls another", 2, "caller", {"calls": [["word_count", {"text": "a b"}]]}, "2")
+    row("an instruction skill", 2, "incident-review", {}, "body")
 
 
-def report(label: str, times: int, work: Callable[[], object]) -> None:
-    millis = []
-    for _ in range(times):
-        began = time.perf_counter()
-        work()
-        millis.append((time.perf_counter() - began) * 1e3)
-    print(f"{label:52}{statistics.median(millis):10.3f}{max(millis):10.3f}", flush=True)
+def time_interfaces(scratch: Path) -> None:
+    def at_the_command_line(skill: str, arguments: Json) -> str:
+        (scratch / "input.json").write_text(json.dumps(arguments))
+        return run("run", skill, "--input", f"@{scratch}/input.json")
+
+    with stdio(SKILLBOX, "mcp") as client:
+        time_calls("MCP stdio", lambda name, given: client.call("invoke_skill", {"name": name, "input": given}), 2000)
+    with serving("admin") as server:
+        time_calls("MCP HTTP", lambda name, given: server.call("invoke_skill", {"name": name, "input": given}), 2000)
+        time_calls("REST", lambda name, given: server.rest("POST", f"skills/{name}/invoke", {"input": given})["output"], 2000)
+        for path in ["skills", "skills?query=count", "prompt", "skills/word_count", "resource?uri=skill://incident-review/SKILL.md"]:
+            report(f"REST: GET {path}", 200, partial(server.rest, "GET", path))
+        message = {"messages": [{"role": "user", "content": "Hello"}]}
+        report("REST: adding history", 50, partial(server.rest, "POST", "history", message))
+        report("CLI with --server: list", 30, partial(remotely, server.port, server.token, "list"))
+    time_calls("CLI", at_the_command_line, 30)
+    for command in ["list", "status word_count", "audit", "prompt"]:
+        report(f"CLI: {command}", 30, partial(run, *command.split()))
+    report("CLI: config, changing a setting", 30, lambda: run("config", "notebook", f"title={time.time()}"))
 
 
-def time_mcp(skillbox: str, spinner: str) -> None:
-    def first_result() -> None:
-        with server(skillbox) as client:
-            client.count_words("a b", 2)
-
-    report("MCP: start to first result", 30, first_result)
-    with server(skillbox, over_socket=True) as client:
-        report("MCP: word_count, 8 words, over a socket", 3000, lambda: client.count_words("word " * 8, 8))
-    with server(skillbox) as client:
-        report("MCP: word_count, 8 words", 3000, lambda: client.count_words("word " * 8, 8))
-        report("MCP: word_count, 100 kB", 200, lambda: client.count_words("word " * 20_000, 20_000))
-        report("MCP: word_count, 3 MB", 15, lambda: client.count_words("word " * 600_000, 600_000))
-        report("MCP: notebook, writing durably", 90, lambda: client.call("notebook", {"add": "a"}, "#"))
-        report("MCP: notebook, reading", 1000, lambda: client.call("notebook", {}, "90. a"))
-        report("MCP: list_skills", 300, lambda: client.call("list_skills", {}, "word_count"))
-        report("MCP: skill_status", 100, lambda: client.call("skill_status", {"name": "notebook"}, "statistics"))
-        for _ in range(4):
-            client.send("tools/call", {"name": spinner, "arguments": {"act": "spin_only"}})
-        report("MCP: word_count, while four guests spin", 3000, lambda: client.count_words("word " * 8, 8))
-        report("MCP: notebook, reading, while four guests spin", 100, lambda: client.call("notebook", {}, "90. a"))
+def remotely(port: int, token: str, command: str) -> str:
+    os.environ["SKILLBOX_TOKEN"] = token
+    return run("--server", f"http://127.0.0.1:{port}", command)
 
 
-def main(skillbox: str) -> None:
-    def run(*arguments: str) -> str:
-        return subprocess.run([skillbox, *arguments], check=True, capture_output=True, text=True).stdout
+def time_replay() -> None:
+    with stdio(SKILLBOX, "mcp") as client:
+        for runs in [100, 1000]:
+            run("record", "word_count", "--runs", str(runs))
+            report(f"MCP stdio: word_count, its last {runs} runs recorded", runs, lambda: client.call("word_count", {"text": "a"}))
+            report(f"CLI: replay of {runs} runs", 3, lambda: has(run("replay", "word_count"), "same"))
 
-    with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
-        os.environ.update(SKILLBOX_HOME=f"{scratch}/home", SKILLBOX_CACHE=f"{scratch}/cache")
-        word_count = run("build", str(ROOT / "skills-examples/word_count")).strip()
-        others = [
-            run("build", str(ROOT / path)).strip() for path in ["skills-examples/notebook", "tests/guests/unruly"]
-        ]
 
-        def add_uncompiled() -> None:
-            shutil.rmtree(f"{scratch}/cache")
-            run("add", word_count)
+def time_collections() -> None:
+    for count in [100, 1000]:
+        with home() as scratch:
+            for number in range(count):
+                (scratch / f"s{number}").mkdir()
+                (scratch / f"s{number}/SKILL.md").write_text(f"---\ndescription: Skill {number}\n---\n" + "Text. " * 1000)
+            listed = scratch / "skills.toml"
+            listed.write_text("".join(f'[skills.s{number}]\nsource = "s{number}"\n' for number in range(count)))
+            report(f"CLI: sync of {count} skills (one run)", 1, partial(run, "sync", listed))
+            report(f"CLI: sync of {count}, unchanged", 3, partial(run, "sync", listed))
+            report(f"CLI: outdated of {count}", 3, partial(run, "outdated"))
+            report(f"CLI: backup of {count} (one run)", 1, partial(run, "backup", scratch / "backup.zip"))
+            shutil.rmtree(scratch / "home")
+            report(f"CLI: restore of {count} (one run)", 1, partial(run, "restore", scratch / "backup.zip"))
 
-        print(f"{'milliseconds':52}{'median':>10}{'slowest':>10}")
-        report("CLI: add word_count, compiling it", 5, add_uncompiled)
-        run("add", *others)
-        report("CLI: run word_count", 50, lambda: run("run", "word_count", "--input", '{"text": "a b"}'))
-        report("CLI: list", 50, lambda: run("list"))
-        report("CLI: config, changing a setting", 50, lambda: run("config", "notebook", f"title={time.time()}"))
-        time_mcp(skillbox, spinner="unruly")
-        report("CLI: status", 20, lambda: run("status", "word_count"))
-        report("CLI: audit", 20, lambda: run("audit"))
+
+def time_compiling(scratch: Path) -> None:
+    def add_uncompiled() -> None:
+        shutil.rmtree(scratch / "cache", ignore_errors=True)
+        run("add", guest("word_count"))
+
+    os.environ["SKILLBOX_CACHE"] = str(scratch / "cache")
+    report("CLI: add word_count, compiling it", 5, add_uncompiled)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    time_collections()
+    with home("word_count", "notebook", "relay", "caller") as folder:
+        run("add", ROOT / "benches/peers/py_word_count.py", ROOT / "skills-examples/instructions/incident-review")
+        time_interfaces(folder)
+        time_replay()
+        time_compiling(folder)

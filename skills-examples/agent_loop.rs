@@ -38,7 +38,7 @@ async fn main() -> Result<()> {
 
 async fn models_turn(session: &Session, typed: &str) -> Result<()> {
     println!("{}", json!({"role": "user", "content": typed}));
-    if let Some(skill) = session.available(typed, Invoker::Model).await?.first() {
+    if let Some(skill) = session.available(typed, Invoker::Model).await?.read(0, 1).await?.first() {
         let output = invoke(session, &skill.name).await?.result.unwrap_or_else(|error| error.to_string());
         println!("{}", json!({"type": "function_call_output", "output": output}));
     }

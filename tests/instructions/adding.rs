@@ -174,10 +174,17 @@ fn an_archive_is_read_as_a_tree_and_an_export_adds_back_to_the_same_version() {
 fn a_bad_archive_or_an_oversized_skill_is_refused_whole() {
     let (home, skill) = (Home::new(), ("s/SKILL.md", "---\ndescription: d\n---\n"));
     let good = zipped(&[skill]);
+    // No writer makes this, so a name is changed afterwards.
+    let mut twice = zipped(&[skill, ("s/SKILL.mX", skill.1)]);
+    while let Some(place) = twice.windows(3).position(|part| part == b".mX") {
+        twice[place + 2] = b'd';
+    }
     for (bytes, words) in [
         (zipped(&[skill, ("../escaped", "x")]), "not a plain path"),
         (zipped(&[skill, ("/absolute", "x")]), "not a plain path"),
         (zipped(&[skill, ("s/a", "x"), ("s/A", "y")]), "clash"),
+        (zipped(&[skill, ("s/\u{e9}", "x"), ("s/e\u{301}", "y")]), "clash"),
+        (twice, "having the same name"),
         (zipped(&[("readme.txt", "x")]), "no SKILL.md"),
         (good[..good.len() / 2].to_vec(), "damaged"),
     ] {

@@ -201,3 +201,31 @@ fn the_example_loop_runs_the_example_skills() {
         has(&printed, words);
     }
 }
+
+#[test]
+fn pages_of_a_large_catalogue_miss_nothing_and_its_stored_index_follows_every_change() {
+    let home = Home::new();
+    (0..400).for_each(|number| _ = home.instructions(&format!("t/s{number:03}"), "", "Body"));
+    home.ok(&["add", "t"]);
+    let (mut mcp, mut cursor, mut seen) = (Mcp::start(&home), Value::Null, 0);
+    while seen < 400 {
+        let text = mcp.text("list_skills", &json!({"cursor": cursor}));
+        let mut page: Value = serde_json::from_str(&text).unwrap();
+        assert!(text.len() < 25_000 && page["skills"][0]["name"] == format!("s{seen:03}"));
+        seen += page["skills"].as_array().unwrap().len();
+        cursor = page["next_cursor"].take();
+        assert_eq!((&page["remaining"], cursor.is_null()), (&json!(400 - seen), seen == 400));
+    }
+
+    let finds = |mcp: &mut Mcp| mcp.text("list_skills", &json!({"query": "aubergines"})).contains("s007");
+    assert!(!finds(&mut mcp) && home.path("home/index/skills/default").exists());
+    for (change, is_found) in [
+        (&["set", "s007", "use_when=an aubergine is ripe"][..], true),
+        (&["scope", "s007", "other"], false),
+        (&["scope", "s007", "--all"], true),
+        (&["remove", "s007"], false),
+    ] {
+        home.ok(change);
+        assert_eq!([finds(&mut mcp), finds(&mut Mcp::start(&home))], [is_found; 2], "{change:?}");
+    }
+}

@@ -9,7 +9,7 @@ fn a_restore_is_itself_an_entry_and_a_diff_covers_every_file() {
     let mut home = Home::new();
     home.environment.push(("USER", "operator".to_owned()));
     home.ok(&["add", home.instructions("s", "", "one\n")]);
-    home.run(&["rollback", "s"]).failed(1, "not_found", "never been at any other version");
+    home.run(&["rollback", "s"]).failed(1, "not_found", "never been at an earlier version");
     home.file("s/notes.md", "noted\n");
     home.ok(&["add", home.instructions("s", "", "two\n")]);
     let diff = home.ok(&["diff", "s", "1", "2"]);

@@ -154,3 +154,33 @@ fn recordings_are_capped_and_hold_no_secret() {
     home.ok(&["record", "s", "--clear"]);
     home.run(&["replay", "s"]).failed(1, "not_found", "skillbox record s");
 }
+
+#[test]
+fn numbers_are_masked_too_and_a_run_that_shows_a_secret_too_short_to_mask_is_not_kept() {
+    let secret = |kind| json!({"type": kind, "writeOnly": true, "minLength": 12});
+    let schemas = json!({
+        "input_schema": {"type": "object", "properties": {"pin": secret("integer"), "word": secret("string")}},
+        "config_schema": {"type": "object", "properties": {"number": secret("integer"), "short": {"writeOnly": true}}},
+    });
+    let home =
+        Home::recording("return [inp, context.get_config('short' if 'all' in inp else 'number')]", &schemas, &[]);
+    home.ok(&["config", "s", "number=55512345", "short=Zq7x"]);
+    for input in [json!({"word": "long enough to fit"}), json!({"pin": 98_765_432}), json!({"all": true})] {
+        assert_eq!(home.invoke("s", &input)["ok"], true);
+    }
+    let replayed = home.json(&["replay", "s"]);
+    assert_eq!([&replayed[0]["verdict"], &replayed[2]["verdict"]], ["same", "inconclusive"]);
+    let stored = String::from_utf8_lossy(&std::fs::read(home.path("home/state.redb")).unwrap()).into_owned();
+    assert!(
+        stored.contains("'pin'")
+            && !["55512345", "98765432", "Zq7x", "long enough"].iter().any(|text| stored.contains(text))
+    );
+}
+
+#[test]
+fn a_new_effect_is_a_difference_even_if_a_read_without_an_answer_follows() {
+    let home = Home::recording("return 1", &json!({}), &[]);
+    home.invoke("s", &json!({}));
+    assert_eq!(verdicts(&home.replay_of("context.recall('new')\nawait context.post_message('a')")), ["inconclusive"]);
+    assert_eq!(verdicts(&home.replay_of("await context.post_message('a')\ncontext.recall('new')")), ["different"]);
+}

@@ -128,3 +128,21 @@ fn keys_and_signatures_are_minisigns_own() {
     home.file("listing", Output::of(home.program("sha256sum").arg("guide/SKILL.md")).stdout);
     stock(&["-V", "-m", "listing", "-x", "guide/SKILL.md.minisig", "-p", "their.pub"]);
 }
+
+#[test]
+fn an_untrusted_signature_does_not_replace_a_trusted_one_and_an_export_leaves_no_stale_one() {
+    let home = Home::for_python();
+    home.trust(&home.keygen(), "");
+    home.ok(&["keygen", "other.key", "--no-password"]);
+    let file = home.python("signed", &json!({}), "return 1");
+    for key in ["team.key", "other.key"] {
+        home.ok(&["sign", "--key", key, &file]);
+        home.ok(&["add", &file]);
+        assert_eq!(home.json(&["status", "signed"])["signed_by"], "team");
+    }
+    home.ok(&["add", &home.python("plain", &json!({}), "return 2")]);
+    for name in ["signed", "plain"] {
+        home.ok(&["export", name, "-o", "out.py"]);
+        assert_eq!(home.path("out.py.minisig").exists(), name == "signed");
+    }
+}

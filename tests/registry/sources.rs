@@ -115,6 +115,7 @@ fn a_repository_is_added_at_a_reference_and_its_links_reach_nothing_local() {
         (home.names(), &home.opened("a")["body"], home.outdated()),
         (vec!["a".to_owned()], &json!("one"), vec![])
     );
+    has(&home.ok(&["status", "a"]), &format!("#{first}:skills"));
     has(&home.run(&["add", &url("#main:skills/a")]).stderr, "Updated `a` to 1.1.0");
     home.instructions("repo/skills/a", "version: 2.0.0", "three");
     home.commit();
@@ -158,7 +159,10 @@ fn a_download_that_says_it_is_past_the_limit_is_not_read() {
 fn an_agent_installs_from_where_it_is_allowed_and_its_allowance_does_not_cover_the_code() {
     let home = Home::for_python();
     let server = serving(&home);
-    let fetch = format!("import json; json.loads('1'); return await context.http_get('{}')", server.url("/data"));
+    let fetch = format!(
+        "import json; compile = json.loads('1'); print(compile); return await context.http_get('{}')",
+        server.url("/data")
+    );
     home.file("www/s.py", python("s", &fetch));
     home.file("www/data", "fetched");
     let mut mcp = Mcp::as_agent(&home, "ann");

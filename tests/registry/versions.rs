@@ -56,3 +56,19 @@ fn an_agent_gets_no_version_that_was_replaced_and_nobody_runs_a_candidate() {
     assert_eq!(mcp.invoke("a", &json!({})), "unapproved");
     has(&mcp.text("invoke_skill", &json!({"name": "a@2.0.0"})), "has been replaced");
 }
+
+#[test]
+fn each_rollback_goes_one_further_back_but_not_to_a_version_whose_dependency_has_gone() {
+    let home = Home::for_python();
+    home.add_version("x", "1.0.0", &[]).succeeded();
+    home.add_version("y", "1.0.0", &["x"]).succeeded();
+    for version in ["2.0.0", "3.0.0", "4.0.0"] {
+        home.add_version("y", version, &[]).succeeded();
+    }
+    for version in ["y3.0.0", "y2.0.0"] {
+        home.ok(&["rollback", "y"]);
+        assert_eq!(home.ok(&["run", "y"]), version);
+    }
+    home.ok(&["remove", "x"]);
+    home.run(&["rollback", "y"]).failed(3, "conflict", "y -> x");
+}

@@ -80,6 +80,7 @@ fn a_link_works_once_and_a_sign_in_ends_with_the_token_that_made_it() {
     let code = server.link.split_once("#code=").unwrap().1;
     assert_eq!([sign_in(code).0, sign_in(code).0], [200, 401]);
 
+    assert!(home.ok(&["token", "link"]).starts_with(&format!("{}/#code=", server.url)));
     let link = home.remote(&server, &admin, &["token", "link"]).succeeded();
     let sessions = [sign_in(&admin).1, sign_in(link.split_once("#code=").unwrap().1).1];
     let statuses =

@@ -46,6 +46,7 @@ fn an_author_ships_each_kind_of_skill_and_others_get_it_only_after_review() {
     let edited = run(&author, &["add", python("two ")]);
     assert!(edited.status == 3 && edited.stderr.contains("is still active"), "{}", edited.stderr);
     assert_eq!(run(&user, &["run", "twice"]).succeeded(), "one 2");
+    assert!(!run(&admin, &["review", "twice"]).succeeded().contains("Comes from"));
     approve("twice");
     assert_eq!(run(&user, &["run", "twice"]).succeeded(), "two 2");
     assert!(laptop.names().is_empty());

@@ -204,6 +204,7 @@ fn schedules_are_edited_paused_and_removed_at_the_command_line() {
         (&["--at", "1h", "--skill", "wrod_count"], "not_found", "word_count"),
         (&["--at", "1h", "--skill", "word_count"], "invalid_input", "text"),
         (&["--at", "1h", "--channel", "nowhere"], "unavailable", "nowhere"),
+        (&["--at", "1h", "-i", "{}"], "invalid_input", "no skill"),
         (&[], "invalid_input", "exactly one of"),
     ] {
         home.run(&[&["schedule", "add", "A test"], arguments].concat()).failed(1, code, words);
@@ -215,6 +216,19 @@ fn schedules_are_edited_paused_and_removed_at_the_command_line() {
         "T08:15:00+05:30",
     );
     home.run(&["schedule", "edit", &live, "--skill", "wrod_count"]).failed(1, "not_found", "word_count");
+    let edited = home.json(&[
+        "schedule",
+        "edit",
+        &paused,
+        "--description",
+        "New",
+        "--at",
+        "2098-01-31T09:00",
+        "--timezone",
+        "Asia/Tokyo",
+    ]);
+    assert_eq!([&edited["message"], &edited["run_at"]], ["New", "2098-01-31T00:00:00Z"]);
+    home.ok(&["schedule", "edit", &paused, "--cron", "0 9 * * *"]);
     has(&home.run(&["schedule"]).stderr, "none is running");
     let _server = home.serve(&CLOCK);
     assert_eq!(fire_at(&home, "2099-01-01T00:00:00Z", 1)[0]["last_run"], Value::Null);

@@ -41,6 +41,13 @@ pub(crate) fn unpack(path: &Path) -> Result<Unpacked> {
         return Err(too_large());
     }
 
+    if archive.has_duplicate_names() {
+        return Err(invalid(
+            "two files in the archive clash, having the same name",
+            "Pack it again, into a new archive.",
+        ));
+    }
+
     let mut files = Vec::new();
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).map_err(|cause| damaged(&cause))?;

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use skillbox_model::{Code, Error, Kind, Result, text};
+use unicode_normalization::UnicodeNormalization;
 
 pub use archive::{MAX_BYTES as MAX_SOURCE_BYTES, pack};
 pub use git::tags_of;
@@ -38,6 +39,8 @@ pub struct Bundle {
     pub origin: String,
     /// The path or URL that it was found under.
     pub collection: String,
+    /// Where exactly this version came from, if the origin does not say: a commit, a manifest, or the console.
+    pub source: Option<String>,
     /// What was left out, and why.
     pub left_out: Vec<String>,
     /// The one that lay beside it, unchecked.
@@ -153,7 +156,8 @@ impl Source {
         let collection =
             self.fetched.as_ref().map_or_else(|| self.collection.clone(), |fetched| fetched.location.written());
         let signature = if self.takes_signature { signature::read(&self.beside())? } else { None };
-        Ok(Bundle { origin: self.origin(), collection, signature, ..bundle })
+        let source = self.pinned().filter(|pinned| !matches!(pinned, Location::Download(_))).map(Location::written);
+        Ok(Bundle { origin: self.origin(), collection, source, signature, ..bundle })
     }
 }
 
@@ -177,7 +181,17 @@ impl Bundle {
 
     fn of(kind: Kind, code: Vec<u8>) -> Self {
         let [folder, origin, collection] = [const { String::new() }; 3];
-        Self { kind, code, files: Vec::new(), folder, origin, collection, left_out: Vec::new(), signature: None }
+        Self {
+            kind,
+            code,
+            files: Vec::new(),
+            folder,
+            origin,
+            collection,
+            source: None,
+            left_out: Vec::new(),
+            signature: None,
+        }
     }
 
     /// Checks files that did not come from a folder against the rules for those that do.
@@ -209,10 +223,10 @@ pub fn check_paths<'a>(paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
             return Err(invalid(&problem, "Use a name like `references/guide.md`."));
         }
         // With its slash, a file sorts just before whatever would be inside it.
-        if let Some(other) = seen.insert(path.to_lowercase() + "/", path) {
+        if let Some(other) = seen.insert(path.nfc().collect::<String>().to_lowercase() + "/", path) {
             return Err(invalid(
                 &format!("`{other}` and `{path}` clash"),
-                "Rename one: some systems ignore letter case.",
+                "Rename one: some systems ignore letter case, or how an accent is encoded.",
             ));
         }
     }

@@ -155,6 +155,10 @@ pub(crate) fn explain(url: &Url, failure: &(dyn std::error::Error + 'static)) ->
         }
         None => {
             let cause = if root.is::<reqwest::Error>() { "the request failed".to_owned() } else { root.to_string() };
+            let is_cut_short =
+                root.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == std::io::ErrorKind::UnexpectedEof)
+                    || cause.contains("before message length");
+            let cause = if is_cut_short { format!("the answer was cut short: {cause}") } else { cause };
             let hint = if cause.contains("UnknownIssuer") {
                 "For a private authority or a self-signed certificate, an admin can add it to `ca_certificates` under [http] in skillbox.toml."
             } else {

@@ -54,18 +54,22 @@ pub fn json(argument: &str) -> Result<Value> {
 
 /// A date, a time, or how long ago.
 pub fn time_past(text: &str) -> Result<Timestamp, &'static str> {
-    time(text, Span::negate)
+    time(text, Span::negate, TimeZone::system())
 }
 
 /// A date, a time, or how long from now.
 pub fn time_to_come(text: &str) -> Result<Timestamp, &'static str> {
-    time(text, std::convert::identity)
+    time_to_come_in(text, TimeZone::system())
 }
 
-/// A date or time without an offset is local.
-fn time(text: &str, direction: fn(Span) -> Span) -> Result<Timestamp, &'static str> {
+pub fn time_to_come_in(text: &str, zone: TimeZone) -> Result<Timestamp, &'static str> {
+    time(text, std::convert::identity, zone)
+}
+
+/// A date or time without an offset is in `zone`.
+fn time(text: &str, direction: fn(Span) -> Span, zone: TimeZone) -> Result<Timestamp, &'static str> {
     let from_now = || ZonedDateTime::now().checked_add(direction(text.parse::<Span>().ok()?.abs())).ok();
-    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok();
+    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(zone).ok();
     let time = text.parse().ok().or_else(|| from_now().or_else(local).map(|zoned| zoned.timestamp()));
     time.ok_or("write a length of time such as `90m` or `2d`, or a date such as `2027-01-31`")
 }

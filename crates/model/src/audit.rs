@@ -134,14 +134,3 @@ pub struct LastRun {
     pub error: Option<Code>,
     pub usage: Usage,
 }
-
-impl Statistics {
-    /// Adds a [`Event::Run`] record.
-    pub fn count(&mut self, run: &AuditRecord) {
-        let usage = run.usage.unwrap_or_default();
-        self.total_executions += 1;
-        self.failures += u64::from(run.error.is_some());
-        self.total_time_ms += usage.wall_time_ms;
-        self.last_execution = Some(LastRun { time: run.time, error: run.error, usage });
-    }
-}

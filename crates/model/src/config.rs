@@ -19,6 +19,7 @@ pub struct Config {
     write_only: BTreeSet<String>,
     /// The secret strings, as they are and as JSON escapes them, longest first.
     secrets: Vec<String>,
+    short_secrets: Vec<String>,
 }
 
 impl Config {
@@ -27,10 +28,11 @@ impl Config {
         let mut secrets = Vec::new();
         while let Some(value) = secret_parts.pop() {
             match value {
-                Value::String(secret) if secret.len() >= SHORTEST_MASKED => {
+                Value::String(secret) if !secret.is_empty() => {
                     let quoted = value.to_string();
                     secrets.extend([secret.clone(), quoted[1..quoted.len() - 1].to_owned()]);
                 }
+                Value::Number(secret) => secrets.push(secret.to_string()),
                 Value::Array(items) => secret_parts.extend(items),
                 Value::Object(members) => secret_parts.extend(members.values()),
                 _ => {}
@@ -38,7 +40,8 @@ impl Config {
         }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.dedup();
-        Self { values, write_only, secrets }
+        let short_secrets = secrets.split_off(secrets.partition_point(|secret| secret.len() >= SHORTEST_MASKED));
+        Self { values, write_only, secrets, short_secrets }
     }
 
     /// The real values, for the skill alone.
@@ -48,6 +51,11 @@ impl Config {
 
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.secrets.iter().map(String::as_str)
+    }
+
+    /// Those that are too short to be masked.
+    pub fn short_secrets(&self) -> &[String] {
+        &self.short_secrets
     }
 
     /// The values as anyone else may see them.

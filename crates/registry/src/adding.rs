@@ -12,6 +12,8 @@ pub struct Addition {
     pub version: Version,
     pub origin: String,
     pub collection: String,
+    /// As [`crate::Revision::source`].
+    pub source: Option<String>,
     pub other_origin: OtherOrigin,
     /// What an admin has agreed to give it; see [`Registry::permissions_wanted`].
     pub giving: Giving,
@@ -70,7 +72,7 @@ impl Registry {
 
     /// Locks and stores the version, and returns its skill, unsaved, with its digest. It refuses before it writes.
     pub(crate) fn stage(&self, transaction: &mut Transaction, addition: &mut Addition) -> Result<(Skill, Digest)> {
-        let Addition { name, expected, version, origin, collection, other_origin, signature, .. } = addition;
+        let Addition { name, expected, version, origin, collection, source, other_origin, signature, .. } = addition;
         name.check_for(version.kind)?;
         let owner = if let Expected::Version(Some(owner), _) = expected { format!("{owner}/") } else { String::new() };
         let existing = transaction.get::<Skill>(Table::Skills, &(owner + &name.key()))?;
@@ -100,7 +102,11 @@ impl Registry {
             None => Skill::new(0, name.clone(), origin.clone(), version),
         };
         self.lock(transaction, &skill, version)?;
+        let known = skill.revisions.len();
         let (digest, is_new) = (skill.record(version, None, signature.take()), skill.history.is_empty());
+        if let Some(recorded) = skill.revisions.get_mut(known) {
+            recorded.source = source.take();
+        }
         if is_new || skill.origin != *origin {
             (skill.origin, skill.collection) = (origin.clone(), collection.clone());
         }

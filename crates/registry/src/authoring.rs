@@ -172,13 +172,17 @@ impl Registry {
             self.check_unneeded(transaction, std::slice::from_ref(&skill), |_| true)
                 .map_err(|error| Error { hint, ..error })?;
         }
-        transaction.delete(Table::Skills, &skill.key())?;
-        transaction.delete(Table::Dependents, &skill.key())?;
+        crate::free_name(transaction, &skill.key())?;
+        let address = skill.address();
         (skill.owner, skill.name) = (None, rename.unwrap_or(skill.name));
         skill.name.check_for(crate::version(transaction, skill.active)?.kind)?;
         if transaction.get_text(Table::Skills, &skill.key())?.is_some() {
             let message = format!("a shared skill is already named `{}`", skill.name);
-            return Err(Error::new(Code::Conflict, message, "Use `--as OTHER` to keep both."));
+            return Err(Error::new(
+                Code::Conflict,
+                message,
+                format!("To keep both, publish it under another name: `skillbox publish {address} --as OTHER`."),
+            ));
         }
         dependencies::check_graph(transaction, &skill, skill.locks(skill.active))?;
         save(transaction, Skill { is_offered: false, ..skill })

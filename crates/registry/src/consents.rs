@@ -105,7 +105,10 @@ impl Registry {
     /// An agent's view has only that agent's.
     fn own_waiting(&self, snapshot: &Snapshot, skill: &Skill, id: &str) -> Result<Consent> {
         let is_this = |one: &Consent| one.request.id == id && (self.agent.is_none() || self.agent == one.request.agent);
-        open(snapshot, skill)?.into_iter().find(is_this).ok_or_else(|| not_waiting(id))
+        open(snapshot, skill)?
+            .into_iter()
+            .find(is_this)
+            .ok_or_else(|| Error { hint: "Make the call again, to get a new one.".to_owned(), ..not_waiting(id) })
     }
 }
 

@@ -125,6 +125,25 @@ pub(crate) fn check_graph(snapshot: &Snapshot, skill: &Skill, locks: &[Locked]) 
     graph(snapshot, skill.owner.as_ref(), locks)?.iter().try_for_each(|link| link.visit(&mut Vec::new(), &mut check))
 }
 
+/// Refuses a version that calls, directly or not, one that has been removed.
+pub(crate) fn check_none_gone(snapshot: &Snapshot, skill: &Skill, digest: Digest) -> Result<()> {
+    let mut check = |path: &[&Link]| {
+        if path[path.len() - 1].skill.is_some() {
+            return Ok(());
+        }
+        let chain: Vec<_> = [&skill.name]
+            .into_iter()
+            .chain(path.iter().map(|link| &link.lock.requirement.name))
+            .map(SkillName::as_str)
+            .collect();
+        let message = format!("{}: the version that is locked there has been removed", chain.join(" -> "));
+        Err(Error::new(Code::Conflict, message, "Bring it back with `skillbox remove --undo`, or add it again."))
+    };
+    graph(snapshot, skill.owner.as_ref(), skill.locks(digest))?
+        .iter()
+        .try_for_each(|link| link.visit(&mut Vec::new(), &mut check))
+}
+
 pub(crate) fn dependents(snapshot: &Snapshot, needed: &Skill) -> Result<BTreeSet<Dependent>> {
     let mut dependents = BTreeSet::new();
     for key in snapshot.keys(Table::Dependents, "")? {

@@ -1,5 +1,6 @@
 //! Which skill a name stands for, and who may see it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use skillbox_model::text::excerpt;
@@ -119,7 +120,7 @@ impl Registry {
         if let Some(skill) = self.look_up(snapshot, name)? {
             return Ok(skill);
         }
-        let skills = self.visible(snapshot)?;
+        let skills = self.visible_cards(snapshot)?;
         let enabled = skills.iter().filter(|skill| skill.enabled || skill.name.key() == name_key(name));
         let near = nearest(name, enabled.clone().map(|skill| skill.name.as_str()));
         let hint = match enabled.clone().find(|skill| Some(skill.name.as_str()) == near) {
@@ -137,19 +138,17 @@ impl Registry {
 
     /// In order of name, or for an admin of address.
     pub(crate) fn visible(&self, snapshot: &Snapshot) -> Result<Vec<Skill>> {
-        let mut skills: Vec<Skill> = snapshot.values(Table::Skills, "")?;
-        if self.agent.is_some() {
-            skills.retain(|skill| self.sees(skill));
-            skills.sort_by_cached_key(|skill| (skill.name.key(), skill.owner.is_none()));
-            skills.dedup_by_key(|skill| skill.name.key());
-        }
-        Ok(skills)
+        self.visible_cards(snapshot)?.iter().filter_map(|card| self.skill_of(snapshot, card).transpose()).collect()
     }
 
     pub(crate) fn sees(&self, skill: &Skill) -> bool {
-        self.agent.as_ref().is_none_or(|agent| match &skill.owner {
+        self.is_for(skill.owner.as_ref(), &skill.scope)
+    }
+
+    pub(crate) fn is_for(&self, owner: Option<&AgentName>, scope: &BTreeSet<AgentName>) -> bool {
+        self.agent.as_ref().is_none_or(|agent| match owner {
             Some(owner) => owner == agent,
-            None => skill.scope.is_empty() || skill.scope.contains(agent),
+            None => scope.is_empty() || scope.contains(agent),
         })
     }
 }

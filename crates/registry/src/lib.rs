@@ -5,6 +5,7 @@
 mod adding;
 mod authoring;
 mod authority;
+mod cards;
 mod config;
 mod consents;
 mod dependencies;
@@ -29,6 +30,7 @@ use skillbox_store::{Snapshot, Store, Table, Transaction};
 pub use adding::{Addition, Expected, OtherOrigin};
 pub use authoring::{Work, Writing};
 pub use authority::Giving;
+pub use cards::Card;
 pub use config::ConfigChange;
 pub use dependencies::{Dependent, Link};
 pub use fields::FieldChange;
@@ -123,16 +125,6 @@ impl Registry {
                 found => found,
             };
             skill.map(|skill| entry(snapshot, skill)).transpose()
-        })
-    }
-
-    /// Every skill, by sequence and then by name.
-    pub fn list(&self) -> Result<Vec<Entry>> {
-        self.store.read_registry(|snapshot, _| {
-            let entries = self.visible(snapshot)?.into_iter().map(|skill| entry(snapshot, skill));
-            let mut entries = entries.collect::<Result<Vec<_>>>()?;
-            entries.sort_by_cached_key(Entry::sequence);
-            Ok(entries)
         })
     }
 
@@ -273,10 +265,13 @@ impl Registry {
 
 fn set_aside(transaction: &mut Transaction, skill: Skill, generation: u64) -> Result<(Entry, Effect)> {
     let key = skill.key();
-    transaction.delete(Table::Skills, &key)?;
-    transaction.delete(Table::Dependents, &key)?;
+    free_name(transaction, &key)?;
     transaction.put(Table::RemovedSkills, &format!("{key}@{generation:020}"), &skill)?;
     Ok((entry(transaction, skill)?, Effect::Changed))
+}
+
+fn free_name(transaction: &mut Transaction, key: &str) -> Result<()> {
+    [Table::Skills, Table::Cards, Table::Dependents].into_iter().try_for_each(|table| transaction.delete(table, key))
 }
 
 /// With its key among the removed skills.
@@ -316,7 +311,9 @@ fn save(transaction: &mut Transaction, skill: Skill) -> Result<(Entry, Effect)> 
     let is_same = transaction.get_text(Table::Skills, &key)?.is_some_and(|stored| stored == json);
     transaction.set_text(Table::Skills, &key, Some(&json))?;
     transaction.set_text(Table::Dependents, &key, skill.locks(skill.active).first().map(|_| ""))?;
-    Ok((entry(transaction, skill)?, if is_same { Effect::Unchanged } else { Effect::Changed }))
+    let entry = entry(transaction, skill)?;
+    transaction.put(Table::Cards, &key, &entry.card())?;
+    Ok((entry, if is_same { Effect::Unchanged } else { Effect::Changed }))
 }
 
 /// Saves a skill that has just been offered a version, and says what became of that.

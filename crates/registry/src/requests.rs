@@ -114,7 +114,14 @@ impl Registry {
     /// What is waiting, oldest first. A request lapses when it is met, or its version is replaced.
     pub fn requests(&self) -> Result<Vec<Request>> {
         let mut requests = Vec::new();
-        let entries = self.list()?;
+        let keys = self
+            .store
+            .state
+            .read(|state| Ok([state.keys(Table::Requests, "")?, state.keys(Table::Consents, "")?].concat()))?;
+        let asking: BTreeSet<u64> = keys.iter().filter_map(|key| key.split('/').next()?.parse().ok()).collect();
+        let (cards, _) = self.cards()?;
+        let entries = self.entries(cards.iter().filter(|card| card.is_waiting || asking.contains(&card.id)))?;
+        let entries: Vec<_> = entries.into_iter().flatten().collect();
         self.store.state.read(|snapshot| {
             for entry in &entries {
                 let waiting = filed(snapshot, &entry.skill)?.into_iter().filter(|filed| !filed.is_denied);

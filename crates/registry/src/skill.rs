@@ -72,6 +72,9 @@ pub struct Revision {
     /// The version's own, so that the graph can be walked without reading versions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub locks: Vec<Locked>,
+    /// Where exactly it came from, if its skill's origin does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// As it came. Whether it is by a trusted key is for its reader to find out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
@@ -86,6 +89,7 @@ pub struct Activation {
     pub author: String,
     /// Whether that version had been active before.
     pub is_restore: bool,
+    pub is_rollback: bool,
 }
 
 impl Skill {
@@ -154,6 +158,7 @@ impl Skill {
                 grant: Holding::default(),
                 files: version.files_digest(),
                 locks: version.locks.clone(),
+                source: None,
                 signature,
             }),
         }
@@ -163,16 +168,19 @@ impl Skill {
     /// Makes a recorded version the active one, in place of any candidate.
     pub(crate) fn activate(&mut self, digest: Digest, definition: &Definition, author: String) {
         (self.active, self.candidate) = (digest, None);
-        if !self.scope_is_set {
-            self.scope.clone_from(if definition.agents.is_empty() {
-                &self.collection_scope
-            } else {
-                &definition.agents
-            });
-        }
+        self.scope = self.scope_under(definition).clone();
         if self.history.last().is_none_or(|last| last.digest != digest) {
             let is_restore = self.history.iter().any(|earlier| earlier.digest == digest);
-            self.history.push(Activation { digest, time: Timestamp::now(), author, is_restore });
+            self.history.push(Activation { digest, time: Timestamp::now(), author, is_restore, is_rollback: false });
+        }
+    }
+
+    /// What its scope is while a version with that definition is active.
+    pub fn scope_under<'a>(&'a self, definition: &'a Definition) -> &'a BTreeSet<AgentName> {
+        match &definition.agents {
+            _ if self.scope_is_set => &self.scope,
+            agents if agents.is_empty() => &self.collection_scope,
+            agents => agents,
         }
     }
 

@@ -27,6 +27,7 @@ fn addition(name: &str, code: &str, config_schema: &Value) -> Addition {
         expected: Expected::Anything,
         origin: "here".to_owned(),
         collection: "here".to_owned(),
+        source: None,
         other_origin: OtherOrigin::Refuse,
         giving: Giving::default(),
         signature: None,

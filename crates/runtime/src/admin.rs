@@ -23,7 +23,7 @@ use std::sync::Arc;
 use skillbox_model::{AgentName, AuditRecord, Event, LimitOverrides, Result};
 use skillbox_registry::{ConfigChange, Effect, Entry, FieldChange, Garbage, LimitChange, Registry, Selection};
 
-pub use audit::{AuditFilter, Period};
+pub use audit::Period;
 pub use data::MemoryOf;
 pub use dependencies::Node;
 pub use distribution::Exported;
@@ -75,7 +75,7 @@ impl Admin {
         SkillStatus::read(&self.core, &self.registry, name)
     }
 
-    /// [`Admin::status`] without the statistics, which may have much of the audit log to read.
+    /// [`Admin::status`] without the statistics, the dependents and the signer.
     pub fn describe(&self, name: &str) -> Result<SkillStatus> {
         Ok(SkillStatus::without_statistics(&self.registry.get(name)?.0, None))
     }

@@ -51,11 +51,12 @@ use skillbox_store::Store;
 
 pub use access::Access;
 pub use admin::{
-    AddOptions, Admin, AuditFilter, ChannelReport, Editable, Exported, HistoryEntry, Locking, MemoryOf, Node, Outdated,
-    Period, Replayed, Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
+    AddOptions, Admin, ChannelReport, Editable, Exported, HistoryEntry, Locking, MemoryOf, Node, Outdated, Period,
+    Replayed, Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
 };
 pub use input::parse_input;
 pub use instructions::Manifest;
+pub use listing::Found;
 pub use loading::{Checked, Validated};
 pub use options::Options;
 pub use pipeline::{Invoker, Request};
@@ -71,10 +72,11 @@ pub use skillbox_capabilities::corpus::Owner;
 pub use skillbox_capabilities::history::Message;
 pub use skillbox_capabilities::schedules::{Shown as Schedule, Task};
 pub use skillbox_registry::{
-    Asked, ConfigChange, Dependent, Effect, Expected, FieldChange, Garbage, Giving, LimitChange, OtherOrigin,
+    Asked, Card, ConfigChange, Dependent, Effect, Expected, FieldChange, Garbage, Giving, LimitChange, OtherOrigin,
     Request as PermissionRequest, Role, Selection, SyncOptions, Token, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
+pub use skillbox_store::AuditFilter;
 pub use tokio_util::sync::CancellationToken;
 pub use upload::{Draft, Upload};
 

@@ -160,6 +160,11 @@ impl Core {
         (record.usage, record.calls) = (Some(outcome.usage), std::mem::take(&mut outcome.calls));
         record.denials = outcome.denials.iter().map(fit_for_the_record).collect();
         self.store.audit.append(&record).map_err(|error| error.about("the call was made, but cannot be recorded"))?;
+        if self.store.audit.has_grown() {
+            // Nothing is lost if this fails: the next search does the work.
+            let store = self.store.clone();
+            let _ = std::thread::Builder::new().spawn(move || store.digest_audit_log());
+        }
         self.observer.get().inspect(|observe| observe(&record, &outcome.log));
         Ok(())
     }

@@ -32,7 +32,7 @@ pub(crate) struct Recording {
     pub(crate) time: Timestamp,
     pub(crate) agent: AgentName,
     pub(crate) version: Digest,
-    /// There is none if it was too large to keep.
+    /// There is none if it was too large to keep, or held a secret that could not be masked.
     pub(crate) tape: Option<Tape>,
 }
 
@@ -186,7 +186,7 @@ impl Recorder {
                 .map_err(Error::internal)
         };
         let whole = json(Some(tape))?;
-        if bytes.max(whole.len()) > MAX_BYTES { json(None) } else { Ok(whole) }
+        if bytes.max(whole.len()) > MAX_BYTES || self.wording.has_let_one_through() { json(None) } else { Ok(whole) }
     }
 }
 

@@ -55,7 +55,12 @@ struct State {
 }
 
 impl Core {
-    pub(crate) async fn play(self: &Arc<Self>, skill: &Arc<ReadySkill>, tape: &Arc<Tape>) -> Result<Played> {
+    pub(crate) async fn play(
+        self: &Arc<Self>,
+        skill: &Arc<ReadySkill>,
+        tape: &Arc<Tape>,
+        checks_input: bool,
+    ) -> Result<Played> {
         let (config, limits) = (skill.config.clone()?, &skill.limits);
         let wording = Wording::new(&self.setup().await?.services, &config, &Config::default())?;
         let mut answers = HashMap::<_, Vec<_>>::new();
@@ -66,7 +71,12 @@ impl Core {
         }
         let player = Arc::new(Player { tape: tape.clone(), wording, config, answers, state: Mutex::default() });
 
-        let result = match input::validate(skill, Arc::new(tape.input.clone())).await {
+        let input = if checks_input {
+            input::validate(skill, Arc::new(tape.input.clone())).await
+        } else {
+            Ok(tape.input.to_string())
+        };
+        let result = match input {
             Err(unfit) => Err(unfit),
             Ok(input) => {
                 let (program, senses) = (skill.program(self).await?, Senses::new(tape.impressions.clone()));

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use skillbox_bundle::Bundle;
 use skillbox_bundle::signature::TrustedKeys;
-use skillbox_model::{Code, Error, Kind, Result};
-use skillbox_registry::Entry;
+use skillbox_model::{Code, Error, Kind, Result, SkillName};
+use skillbox_registry::{Entry, Registry};
 
-use crate::{Core, instructions};
+use crate::{Checked, Core, instructions};
 
 /// The `[signatures]` table of `skillbox.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -71,6 +71,20 @@ impl Core {
             .listing()
             .map_or_else(|| self.store.blobs.get(&entry.version.code), |text| Ok(text.into()))?;
         self.settings.signatures.trusted_keys.signer(signature, &message)
+    }
+
+    /// An untrusted signature does not replace a trusted one that the skill `name` has for the same files. Blocks.
+    pub(crate) fn keep_trusted_signature(&self, registry: &Registry, name: &SkillName, checked: &mut Checked) {
+        if checked.bundle.signature.is_none() || checked.signed_by.is_some() {
+            return;
+        }
+        let Ok(Some(Entry { skill, .. })) = registry.get_if_any(name.as_str()) else { return };
+        let (files, keys) = (checked.entry.version.files_digest(), &self.settings.signatures.trusted_keys);
+        let message = checked.entry.version.listing().map_or_else(|| checked.bundle.code.clone(), String::into_bytes);
+        let mut earlier = skill.revisions.into_iter().filter(|one| one.files == files).filter_map(|one| one.signature);
+        if let Some(trusted) = earlier.find(|signature| matches!(keys.signer(signature, &message), Ok(Some(_)))) {
+            checked.bundle.signature = Some(trusted);
+        }
     }
 
     /// The requirement also holds for what was added before it, or under a key that is no longer trusted. Blocks.

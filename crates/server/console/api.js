@@ -29,6 +29,15 @@ export const session = {
   },
 };
 
+/** As `JSON.parse`, but a whole number that JavaScript would round keeps its digits.
+ * @param {string} text */
+export const parseJson = (text) =>
+  JSON.parse(text, (_, value, context) => {
+    if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+    if (!context) throw new Error(`This browser would round the number ${value}`);
+    return JSON.rawJSON(context.source);
+  });
+
 /** Puts each value in as one part of a path.
  * @param {TemplateStringsArray} parts
  * @param {...string} values */
@@ -53,7 +62,9 @@ async function send(method, route, fields, token) {
     headers: { authorization: `Bearer ${encodeURIComponent(token ?? "")}`, "content-type": "application/json" },
     body: hasBody ? JSON.stringify(fields ?? {}) : undefined,
   }).catch(() => undefined);
-  const answer = await response?.json().catch(() => undefined);
+  const answer = await response?.text().then(parseJson).catch((error) => {
+    if (response.ok) throw error;
+  });
   if (response?.ok && answer !== undefined) return answer;
   const message = response ? `The server answered ${response.status}` : "The server cannot be reached";
   throw new Failure(answer?.error ?? { code: "unreachable", message, hint: "Check that `skillbox serve` is running." });

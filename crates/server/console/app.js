@@ -12,7 +12,7 @@ import { schedules } from "./pages/schedules.js";
 import { followLink, signIn } from "./pages/sign_in.js";
 import { skill } from "./pages/skill.js";
 import { tokens } from "./pages/tokens.js";
-import { button, empty, heading, page, problem, toasts } from "./widgets.js";
+import { button, empty, heading, page, problem, redraw, toasts } from "./widgets.js";
 
 /** @typedef {(parts: string[], query: URLSearchParams) => Promise<import("./dom.js").Child>} Page */
 
@@ -64,12 +64,15 @@ async function draw(isNew) {
     content = [heading("This page cannot be shown", ""), problem(/** @type {Error} */ (error))];
   }
   if (turn !== drawings) return;
-  const hadFocus = main.contains(document.activeElement);
-  fill(main, content).ariaBusy = "false";
+  redraw(main, content);
+  main.ariaBusy = "false";
   links.forEach((link) => (link.ariaCurrent = link.hash === `#/${section === "new" ? "skills" : section}` ? "page" : null));
   document.title = `${main.querySelector("h1")?.textContent ?? "Console"} · skillbox`;
-  if (isNew) scrollTo(0, 0);
-  if (isNew || hadFocus) (main.querySelector("[data-focus]") ?? main.querySelector("h1"))?.focus({ preventScroll: true });
+  if (isNew) {
+    scrollTo(0, 0);
+    toasts.querySelectorAll(".toast:has(.bad)").forEach((stale) => stale.remove());
+    (main.querySelector("[data-focus]") ?? main.querySelector("h1"))?.focus({ preventScroll: true });
+  }
   countWaiting();
 }
 

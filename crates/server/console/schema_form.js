@@ -40,5 +40,5 @@ export function control({ type, schema }, value) {
     return h("input", { type: "number", value: text, min: schema.minimum, max: schema.maximum, step: type === "number" && "any" });
   }
   if (type === "string" && !text.includes("\n")) return h("input", { value: text });
-  return h("textarea.mono", { value: text, rows: 4, spellcheck: "false", placeholder: type !== "string" && "JSON" });
+  return h("textarea.mono", { value: text, rows: 4, spellcheck: "false", placeholder: type !== "string" && `JSON, such as ${type === "array" ? '["a", "b"]' : '{"a": 1}'}` });
 }

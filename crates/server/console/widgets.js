@@ -52,8 +52,10 @@ export const empty = (picture, title, advice, ...actions) =>
 export const notice = (tone, ...children) => h(`div.notice.${tone}`, { role: tone === "bad" && "alert" }, children);
 
 /** @param {{message: string, hint?: string}} error */
-export const problem = ({ message, hint }) =>
-  notice("bad", h("strong", {}, prose(message)), hint && h("p", {}, prose(hint)));
+export function problem({ message, hint }) {
+  const [first, ...more] = message.split("\n");
+  return notice("bad", h("strong", {}, prose(first)), more.length > 0 && h("pre", {}, more.join("\n")), hint && h("p", {}, prose(hint)));
+}
 
 /** @param {[string, Child][]} rows Those without a value are left out. */
 export const facts = (rows) =>
@@ -106,6 +108,7 @@ export function toast(content, seconds = 5) {
   const shown = h("div.toast", {}, typeof content === "string" ? prose(content) : content);
   shown.append(h("button.quiet", { "aria-label": "Dismiss", onclick: () => shown.remove() }, "×"));
   [...toasts.children].filter((other) => other.textContent === shown.textContent).forEach((other) => other.remove());
+  while (toasts.children.length > 2) toasts.firstChild.remove();
   toasts.append(shown);
   setTimeout(() => shown.remove(), seconds * 1000);
 }
@@ -132,6 +135,16 @@ export async function busy(control, work, report = (error) => toast(problem(erro
 export function button(label, work, tone = "") {
   const element = h(`button.${tone}`, { type: "button", onclick: () => busy(element, work) }, label);
   return element;
+}
+
+/** Draws `area` anew, and leaves the focus on the control that is then in the same place.
+ * @param {HTMLElement} area
+ * @param {...Child} children */
+export function redraw(area, ...children) {
+  const controls = () => [...area.querySelectorAll("a, button, input, select, textarea")];
+  const place = controls().indexOf(/** @type {Element} */ (document.activeElement));
+  fill(area, children);
+  if (place >= 0) /** @type {HTMLElement | undefined} */ (controls()[place] ?? controls().at(-1))?.focus({ preventScroll: true });
 }
 
 /** A form that shows its own failure, and keeps what was typed.

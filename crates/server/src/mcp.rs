@@ -26,7 +26,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use skillbox_model::{Code, Error};
-use skillbox_runtime::{Invoker, Session, Settings};
+use skillbox_runtime::{Session, Settings};
 
 use asking::Caller;
 
@@ -126,8 +126,7 @@ impl ServerHandler for McpServer {
             tools.extend(authoring::tools());
         }
         if self.skill_tools {
-            tools
-                .extend(skill_tools::tools(&self.session.available("", Invoker::Model).await.map_err(protocol_error)?));
+            tools.extend(self.skills_as_tools().await.map_err(protocol_error)?);
         }
         Ok(ListToolsResult::with_all_items(tools))
     }

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use skillbox_model::Result;
 
-pub use audit::{AuditLog, AuditReader};
+pub use audit::{AuditFilter, AuditLog, AuditReader};
 pub use blobs::Blobs;
 pub use database::Database;
 use generation::GenerationFile;
@@ -28,6 +28,7 @@ const REGISTRY: &str = "registry.redb";
 const STATE: &str = "state.redb";
 const BLOBS: &str = "blobs";
 const SCHEDULER: &str = "scheduler";
+const SERVER_URL: &str = "server-url";
 const AUDIT: &str = "audit.jsonl";
 
 /// One home's data.
@@ -67,6 +68,15 @@ impl Store {
     /// Says that this process fires schedules, for as long as it is held.
     pub fn announce_scheduler(&self) -> Result<Lock> {
         self.locks.wait_for_a_share(SCHEDULER)
+    }
+
+    /// Notes where the latest server to start can be reached.
+    pub fn set_server_url(&self, url: &str) -> Result<()> {
+        disk::write_atomically(&self.home.join(SERVER_URL), &[url.as_bytes()])
+    }
+
+    pub fn server_url(&self) -> Option<String> {
+        std::fs::read_to_string(self.home.join(SERVER_URL)).ok()
     }
 
     pub fn has_scheduler(&self) -> Result<bool> {

@@ -2,57 +2,75 @@
 //! asked for, starting from a stored checkpoint.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 
-use skillbox_model::{Event, Result, Statistics};
+use skillbox_model::{Event, LastRun, Result, Statistics};
 
-use crate::{AuditReader, Snapshot, Store, Table};
+use crate::audit::Mark;
+use crate::{AuditFilter, AuditReader, Snapshot, Store, Table};
 
 /// Which audit log, and the offset in it, up to which [`Table::Statistics`] has counted.
 const CHECKPOINT: &str = "statistics_checkpoint";
-/// Reading less than this again is cheaper than a commit.
-const WORTH_A_CHECKPOINT: u64 = 256 * 1024;
 
 impl Store {
     /// The statistics of one skill, over every process's runs.
     pub fn statistics(&self, skill_id: u64) -> Result<Statistics> {
         let log = self.audit.reader()?;
-        let (checkpoint, start, end, mut changed, stored) = self.state.read(|snapshot| {
-            let checkpoint: Option<(String, u64)> = snapshot.get(Table::Meta, CHECKPOINT)?;
-            // Another log holds only records that have not been counted.
-            let start = checkpoint
-                .as_ref()
-                .filter(|(identity, _)| *identity == log.identity())
-                .map_or(0, |(_, offset)| *offset);
-            let (end, changed) = count_from(&log, start, snapshot)?;
-            Ok((checkpoint, start, end, changed, stored(snapshot, skill_id)?))
-        })?;
-        if end - start >= WORTH_A_CHECKPOINT {
-            // The answer is right without the checkpoint, so failing to store one is no error.
-            let _ = self.state.write(|transaction| {
-                if transaction.get(Table::Meta, CHECKPOINT)? != checkpoint {
-                    return Ok(());
-                }
-                for (id, statistics) in &changed {
-                    transaction.put(Table::Statistics, &id.to_string(), statistics)?;
-                }
-                transaction.put(Table::Meta, CHECKPOINT, &(log.identity(), end))
-            });
-        }
-        Ok(changed.remove(&skill_id).unwrap_or(stored))
+        self.state.read(|snapshot| {
+            let (mut counted, _) = count_since_checkpoint(&log, snapshot, |id| id == skill_id)?;
+            counted.remove(&skill_id).map_or_else(|| stored(snapshot, skill_id), Ok)
+        })
+    }
+
+    /// Indexes the audit log and moves the checkpoint to its end, so that neither is left to whoever asks next.
+    pub fn digest_audit_log(&self) -> Result<()> {
+        let Some(_alone) = self.locks.try_take("digesting the audit log")? else { return Ok(()) };
+        let log = self.audit.reader()?;
+        let (counted, end) = self.state.read(|snapshot| count_since_checkpoint(&log, snapshot, |_| true))?;
+        self.state.write(|transaction| {
+            counted
+                .iter()
+                .try_for_each(|(id, statistics)| transaction.put(Table::Statistics, &id.to_string(), statistics))?;
+            transaction.put(Table::Meta, CHECKPOINT, &(log.identity(), end))
+        })
     }
 }
 
-/// Adds the runs after `start` to the stored statistics of the skills that they are of.
-fn count_from(log: &AuditReader, start: u64, snapshot: &Snapshot) -> Result<(u64, HashMap<u64, Statistics>)> {
-    let mut changed: HashMap<u64, Result<Statistics>> = HashMap::new();
-    let end = log.read_from(start, |record| {
-        if let (Event::Run, Some(id)) = (record.event, record.skill_id)
-            && let Ok(statistics) = changed.entry(id).or_insert_with(|| stored(snapshot, id))
-        {
-            statistics.count(&record);
+/// The statistics of the wanted skills that have run since the checkpoint, and the offset up to which they count.
+fn count_since_checkpoint(
+    log: &AuditReader,
+    snapshot: &Snapshot,
+    is_wanted: impl Fn(u64) -> bool,
+) -> Result<(HashMap<u64, Statistics>, u64)> {
+    // Another log holds only records that have not been counted.
+    let checkpoint =
+        snapshot.get::<(String, u64)>(Table::Meta, CHECKPOINT)?.filter(|(identity, _)| *identity == log.identity());
+    let (runs, mut new) =
+        (AuditFilter { event: Some(Event::Run), ..AuditFilter::default() }, HashMap::<u64, (Mark, Statistics)>::new());
+    let end = log.marks(&runs, checkpoint.map_or(0, |(_, offset)| offset), |mark| {
+        if mark.skill_id != 0 && is_wanted(mark.skill_id.into()) {
+            let (_, sum) = new.entry(mark.skill_id.into()).or_insert_with(|| (*mark, Statistics::default()));
+            sum.total_executions += 1;
+            sum.failures += u64::from(mark.has_failed());
+            sum.total_time_ms += mark.wall_time_ms;
         }
+        ControlFlow::Continue(())
     })?;
-    Ok((end, changed.into_iter().map(|(id, statistics)| Ok((id, statistics?))).collect::<Result<_>>()?))
+    let add = |(id, (latest, new)): (u64, (Mark, Statistics))| {
+        let (old, last) = (stored(snapshot, id)?, log.record(&latest)?);
+        let sum = Statistics {
+            total_executions: old.total_executions + new.total_executions,
+            failures: old.failures + new.failures,
+            total_time_ms: ((old.total_time_ms + new.total_time_ms) * 1e3).round() / 1e3,
+            last_execution: last.map(|run| LastRun {
+                time: run.time,
+                error: run.error,
+                usage: run.usage.unwrap_or_default(),
+            }),
+        };
+        Ok((id, sum))
+    };
+    Ok((new.into_iter().map(add).collect::<Result<_>>()?, end))
 }
 
 fn stored(snapshot: &Snapshot, skill_id: u64) -> Result<Statistics> {
@@ -74,13 +92,15 @@ mod tests {
                 let error = (run % 10 == 0).then_some(Code::Timeout);
                 store
                     .audit
-                    .append(&AuditRecord { skill_id: Some(run % 2), error, ..AuditRecord::now(Event::Run) })
+                    .append(&AuditRecord { skill_id: Some(2 + run % 2), error, ..AuditRecord::now(Event::Run) })
                     .unwrap();
             }
-            store.audit.append(&AuditRecord { skill_id: Some(0), ..AuditRecord::now(Event::Disable) }).unwrap();
-            let (even, odd) = (store.statistics(0).unwrap(), store.statistics(1).unwrap());
+            store.audit.append(&AuditRecord { skill_id: Some(2), ..AuditRecord::now(Event::Disable) }).unwrap();
+            let (even, odd) = (store.statistics(2).unwrap(), store.statistics(3).unwrap());
             assert_eq!((even.total_executions, even.failures), (3000 * round, 600 * round));
             assert_eq!((odd.total_executions, odd.failures), (3000 * round, 0));
+            store.digest_audit_log().unwrap();
+            assert_eq!(store.statistics(2), Ok(even));
         }
         let checkpoint: Option<(String, u64)> =
             store.state.read(|snapshot| snapshot.get(Table::Meta, CHECKPOINT)).unwrap();
@@ -88,7 +108,7 @@ mod tests {
 
         std::fs::remove_file(home.path().join("audit.jsonl")).unwrap();
         let store = Store::open(home.path()).unwrap();
-        store.audit.append(&AuditRecord { skill_id: Some(1), ..AuditRecord::now(Event::Run) }).unwrap();
-        assert_eq!(store.statistics(1).unwrap().total_executions, 9001);
+        store.audit.append(&AuditRecord { skill_id: Some(3), ..AuditRecord::now(Event::Run) }).unwrap();
+        assert_eq!(store.statistics(3).unwrap().total_executions, 9001);
     }
 }

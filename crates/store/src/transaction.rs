@@ -12,6 +12,8 @@ pub enum Table {
     /// Single values, such as the data format's version.
     Meta,
     Skills,
+    /// A few fields of each skill, under the same key.
+    Cards,
     RemovedSkills,
     Versions,
     /// The keys of the skills whose active version requires others.
@@ -39,6 +41,7 @@ impl Table {
         TableDefinition::new(match self {
             Self::Meta => "meta",
             Self::Skills => "skills",
+            Self::Cards => "cards",
             Self::RemovedSkills => "removed_skills",
             Self::Versions => "versions",
             Self::Dependents => "dependents",

@@ -134,6 +134,8 @@ impl Task {
     pub fn changed(&self, changes: &Map<String, Value>) -> Result<Self> {
         let mut fields = super::object(&json!(self).to_string())?;
         fields.retain(|key, _| !(is_retimed_by(changes) && matches!(key.as_str(), "cron" | "run_at")));
+        // It was only copied from the description.
+        fields.retain(|key, text| key != "message" || *text != self.description);
         fields.extend(changes.clone());
         Self::read(fields)
     }

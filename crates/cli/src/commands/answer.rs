@@ -1,4 +1,5 @@
 use skillbox_model::Result;
+use skillbox_runtime::Asked;
 use skillbox_server::api::{self, Approved};
 
 use super::requests::permissions;
@@ -19,6 +20,14 @@ impl Approve {
     pub async fn run(self) -> Result<()> {
         let Self { id, confirm_combination } = self;
         let Approved { request, status } = perform(api::Approve { id, confirm_combination }).await?;
+        if request.asked == Asked::Publish {
+            terminal::note(format!(
+                "Published `{}` as `{}`. {}",
+                request.skill,
+                status.summary.name,
+                super::scope::describe(&status.summary)
+            ));
+        }
         terminal::note(format!(
             "Approved for `{}` {}: {}",
             request.skill,
@@ -30,7 +39,7 @@ impl Approve {
     }
 }
 
-/// Turn a request down. The same version does not file it again
+/// Turn a request down. The same version does not ask for that permission again
 #[derive(clap::Args)]
 pub struct Deny {
     /// The request's id, from `skillbox requests`, or a candidate's digest, from `skillbox review`
@@ -40,7 +49,11 @@ pub struct Deny {
 impl Deny {
     pub async fn run(self) -> Result<()> {
         let request = perform(api::Deny { id: self.id }).await?;
-        terminal::note(format!("Denied to `{}`: {}", request.skill, permissions(&request)));
+        terminal::note(match request.asked {
+            Asked::Publish => format!("`{}` stays its agent's alone", request.skill),
+            Asked::Upgrade => format!("Dropped the candidate of `{}`", request.skill),
+            _ => format!("Denied to `{}`: {}", request.skill, permissions(&request)),
+        });
         Ok(())
     }
 }

@@ -25,6 +25,16 @@ impl Export {
             let unwritable = |cause: std::io::Error| {
                 Error::invalid_input(cause.to_string(), "Give `-o` a file that you can write to.")
             };
+            // It would be taken for this file's.
+            if signature.is_none()
+                && fs_err::read(&path).is_ok_and(|old| old != file.data)
+                && fs_err::remove_file(signature_beside(&path)).is_ok()
+            {
+                terminal::note(format!(
+                    "Deleted {}, which was the old file's signature",
+                    signature_beside(&path).display()
+                ));
+            }
             let beside = signature.map(|signature| (signature_beside(&path), signature.into_bytes()));
             for (path, bytes) in [(path, file.data)].into_iter().chain(beside) {
                 fs_err::write(&path, bytes).map_err(unwritable)?;

@@ -1,5 +1,6 @@
+use std::process::ExitCode;
+
 use skillbox_model::Result;
-use skillbox_model::text::excerpt;
 
 use crate::{progress, terminal};
 
@@ -12,12 +13,16 @@ pub struct Outdated {
 }
 
 impl Outdated {
-    pub async fn run(self) -> Result<()> {
+    /// It fails if a source could not be read.
+    pub async fn run(self) -> Result<ExitCode> {
         let outdated = progress::showing("Reading the skills' sources", Box::pin(super::admin()?.outdated())).await?;
         let rows = outdated.iter().map(|one| {
-            let available =
-                one.available.clone().or_else(|| Some(format!("none: {}", excerpt(&one.error.as_ref()?.message, 80))));
-            [one.name.clone(), one.version.clone(), one.source.clone(), available.unwrap_or_default()]
+            [
+                one.name.clone(),
+                one.version.clone(),
+                one.source.clone(),
+                one.available.clone().unwrap_or_else(|| "unknown".to_owned()),
+            ]
         });
         terminal::listing(
             self.json,
@@ -25,6 +30,8 @@ impl Outdated {
             ["NAME", "VERSION", "SOURCE", "AVAILABLE"],
             rows,
             "Every skill that an admin added is as its source has it.",
-        )
+        )?;
+        let errors = outdated.into_iter().filter_map(|one| Some(one.error?.about(one.name)));
+        Ok(errors.fold(ExitCode::SUCCESS, |_, error| super::report(&error)))
     }
 }

@@ -28,7 +28,10 @@ impl Remove {
             skills.apply(|name| RemoveSkill { name, force }, |admin, all| admin.forcing(force).remove(all)).await?
         {
             let name = removed.status.summary.name;
-            terminal::note(format!("Removed `{name}`. `skillbox remove --undo {name}` brings it back."));
+            terminal::note(format!(
+                "Removed `{name}`. An admin brings it back with `skillbox remove --undo {}`.",
+                removed.status.address
+            ));
         }
         Ok(())
     }

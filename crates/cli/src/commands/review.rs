@@ -38,6 +38,7 @@ impl Review {
             ("Version", vec![format!("{}, {state}", revision.version)]),
             ("Author", vec![format!("{author}, {}", terminal::time(revision.added_at))]),
             ("Comes from", review.origin.iter().cloned().collect()),
+            ("Only for", review.agents.iter().map(ToString::to_string).collect()),
             ("Digest", vec![revision.digest.to_string()]),
             (
                 "Permissions",
@@ -55,7 +56,7 @@ impl Review {
             ));
         } else if review.can_be_published {
             terminal::note(format!(
-                "\nNothing waits for approval. To open it to all agents:\n  skillbox publish {name} --digest {digest}"
+                "\nIt is its agent's alone. To share it:\n  skillbox publish {name} --digest {digest}"
             ));
         }
         Ok(())

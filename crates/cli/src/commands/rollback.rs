@@ -12,7 +12,7 @@ use crate::terminal;
 pub struct Rollback {
     /// The skill's name
     name: String,
-    /// A version from `skillbox versions`, or the start of its digest [default: the one before]
+    /// A version from `skillbox versions`, or the start of its digest [default: the one before, and each time one further back]
     version: Option<String>,
 }
 

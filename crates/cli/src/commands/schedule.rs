@@ -1,4 +1,3 @@
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value, json};
 use skillbox_model::text::excerpt;
@@ -58,12 +57,12 @@ struct Fields {
     /// When it repeats: minute, hour, day of the month, month and day of the week
     #[arg(long, value_name = "PATTERN")]
     cron: Option<String>,
-    /// The time zone of `--cron`, such as Europe/Berlin [default: this machine's]
+    /// The time zone of `--cron` or `--at`, such as Europe/Berlin [default: this machine's]
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
     /// When it fires, once: after this long (90m, 2d), or at a time (2027-01-31T09:00)
-    #[arg(long, value_name = "WHEN", value_parser = input::time_to_come, conflicts_with = "cron")]
-    at: Option<Timestamp>,
+    #[arg(long, value_name = "WHEN", conflicts_with = "cron")]
+    at: Option<String>,
     /// The skill to run
     #[arg(long, value_name = "NAME")]
     skill: Option<String>,
@@ -92,13 +91,17 @@ impl Fields {
                 r#"Write it like {"action": "digest"}."#,
             ));
         };
+        // An unknown zone is refused with the rest.
+        let zone = self.timezone.as_ref().and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system);
+        let at = self.at.as_ref().map(|text| input::time_to_come_in(text, zone)).transpose();
+        let at = at.map_err(|advice| Error::invalid_input("`--at` is not a time", format!("Instead, {advice}.")))?;
         let action = self.skill.as_ref().map(|_| "skill").or(self.message.as_ref().map(|_| "reminder"));
         let given = [
             ("description", json!(description)),
             ("action", json!(action.filter(|_| !all.contains_key("action")))),
             ("cron", json!(self.cron)),
             ("cron_timezone", json!(self.timezone)),
-            ("run_at", json!(self.at)),
+            ("run_at", json!(at)),
             ("tool_name", json!(self.skill)),
             ("tool_input", json!(self.input.as_deref().map(input::json).transpose()?)),
             ("message", json!(self.message)),
@@ -122,9 +125,18 @@ impl Schedule {
             }
             Action::Add { description, fields } => {
                 let mut fields = fields.read(Some(&description))?;
+                if fields.contains_key("tool_input") && !fields.contains_key("tool_name") {
+                    return Err(Error::invalid_input("there is an input, and no skill", "Name one with `--skill`."));
+                }
                 fields.entry("action").or_insert("reminder".into());
                 fields.entry("cron_timezone").or_insert(json!(TimeZone::system().iana_name()));
                 perform(CreateSchedule { agent: self.agent.unwrap_or_default(), task: Task::read(fields)? }).await?
+            }
+            Action::Edit { .. } if self.agent.is_some() => {
+                return Err(Error::invalid_input(
+                    "a schedule's agent cannot be changed",
+                    "Add a new one, and remove this.",
+                ));
             }
             Action::Edit { id, description, fields } => {
                 perform(UpdateSchedule { id, changes: fields.read(description.as_deref())? }).await?

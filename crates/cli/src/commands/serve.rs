@@ -12,8 +12,6 @@ use url::Url;
 
 use crate::terminal;
 
-pub(super) const USUAL_ADDRESS: &str = "127.0.0.1:7800";
-
 /// Serve a team: MCP over HTTP, the REST API and the console, and fire schedules
 ///
 /// Every caller needs a token, from `skillbox token create`. Stdout gets a link that signs an admin in
@@ -21,7 +19,7 @@ pub(super) const USUAL_ADDRESS: &str = "127.0.0.1:7800";
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address to listen on, or a port. Off loopback it needs `--url`, and TLS or a proxy
-    #[arg(long, value_name = "ADDR", default_value = USUAL_ADDRESS, value_parser = address)]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7800", value_parser = address)]
     listen: SocketAddr,
     /// The address that callers use
     #[arg(long)]
@@ -58,6 +56,7 @@ impl Serve {
         runtime.allocation()?;
 
         let (url, (_, code)) = (server.url(), runtime.admin().create_token(Token::for_link())?);
+        runtime.admin().set_server_url(url.as_str())?;
         terminal::line(format!("MCP:     {url}mcp\nREST:    {url}api/v1\nConsole: {url}#code={code}"))?;
         tokio::spawn(cancel_in_the_end(stopping, Duration::from_millis(self.drain)));
         server.run().await;

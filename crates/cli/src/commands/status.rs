@@ -40,8 +40,9 @@ impl Status {
                 _ => "",
             };
             let by = revision.author.as_ref().map(|agent| format!(" by the agent {agent}")).unwrap_or_default();
+            let from = revision.source.as_ref().map(|source| format!(" from {source}")).unwrap_or_default();
             format!(
-                "{} {} added {}{by}{mark}",
+                "{} {} added {}{by}{from}{mark}",
                 revision.version,
                 revision.digest.short(),
                 terminal::time(revision.added_at)

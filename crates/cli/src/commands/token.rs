@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use skillbox_model::{AgentName, Result};
+use skillbox_model::{AgentName, Code, Error, Result};
 use skillbox_runtime::Role;
 use skillbox_server::api::{CreateLink, CreateToken, ListTokens, NewToken, RevokeToken};
 
@@ -37,7 +37,7 @@ pub enum Token {
     },
     /// Print a link that signs an admin in to the console. It works once, within 15 minutes
     Link {
-        /// The server's address, if not the usual one
+        /// The server's address, if not that of the last one to start on this home
         #[arg(long)]
         url: Option<String>,
     },
@@ -81,7 +81,14 @@ impl Token {
             Self::Link { url } => {
                 let url = url
                     .or_else(|| SERVER.get().cloned())
-                    .unwrap_or_else(|| format!("http://{}", super::serve::USUAL_ADDRESS));
+                    .or_else(|| super::admin().ok()?.server_url())
+                    .ok_or_else(|| {
+                        Error::new(
+                            Code::Unavailable,
+                            "no server has run on this home",
+                            "Start `skillbox serve`, which prints a link.",
+                        )
+                    })?;
                 let base = url.trim_end_matches('/').trim_end_matches("/mcp");
                 terminal::line(format!("{base}/#code={}", perform(CreateLink {}).await?.token))
             }

@@ -23,9 +23,14 @@ def find(source: str, tree: ast.Module, imports: list[ast.Import | ast.ImportFro
         names = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
         found |= {(statement.lineno, name) for name in names if name.partition(".")[0] in _MODULES}
     # Python reads some other letters as ASCII ones.
-    for node in ast.walk(tree) if _SUSPECT.search(unicodedata.normalize("NFKC", source)) else ():
+    nodes = list(ast.walk(tree)) if _SUSPECT.search(unicodedata.normalize("NFKC", source)) else []
+    variables = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    variables |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    for node in nodes:
         match node:
-            case ast.Name(name, ast.Load()) if name in _CALLS - own:
+            case ast.Call(ast.Name(name)) if name in _CALLS - own:
+                found.add((node.lineno, name))
+            case ast.Name(name, ast.Load()) if name in _CALLS - own - variables:
                 found.add((node.lineno, name))
             case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)) if name in _NAMES:
                 found.add((node.lineno, name))

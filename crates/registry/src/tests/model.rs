@@ -20,6 +20,8 @@ struct Release {
 struct Modelled {
     /// Each version as it became active.
     history: Vec<Release>,
+    /// The same, without those that were rolled back from.
+    way: Vec<Release>,
     candidate: Option<Release>,
     /// The versions that hold the one permission.
     granted: BTreeSet<Release>,
@@ -34,6 +36,8 @@ impl Modelled {
 
     fn activate(&mut self, release: Release) {
         self.candidate.take_if(|candidate| *candidate == release);
+        self.way.push(release.clone());
+        self.way.dedup();
         self.history.push(release);
         self.history.dedup();
     }
@@ -125,8 +129,15 @@ impl Model {
     }
 
     fn roll_back(&mut self, name: &str) -> Option<()> {
+        let before = self.live.get(name)?.way.iter().nth_back(1).filter(|before| self.is_whole(before))?.clone();
         let skill = self.live.get_mut(name)?;
-        skill.history.iter().rev().nth(1).cloned().map(|before| skill.activate(before))
+        skill.way.pop();
+        skill.activate(before);
+        Some(())
+    }
+
+    fn is_whole(&self, release: &Release) -> bool {
+        release.locks.iter().all(|(locked, _)| self.has(locked) && self.is_whole(locked))
     }
 
     fn approve(&mut self, name: &str) -> Option<()> {
@@ -213,6 +224,7 @@ fn observe(registry: &Registry, skill: &Skill, known: &mut BTreeMap<String, Rele
     let (agents, release) =
         (AGENTS.into_iter().filter(sees).collect::<Vec<_>>(), |digest: Digest| known[&digest.hex()].clone());
     Modelled {
+        way: skill.way_back().into_iter().map(release).collect(),
         history: skill.history.iter().map(|activation| release(activation.digest)).collect(),
         candidate: skill.candidate.map(release),
         granted: skill

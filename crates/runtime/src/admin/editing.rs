@@ -71,7 +71,8 @@ impl Admin {
         let (kept, entry) = blocking(read).await?;
         let (skill, stated) = (entry.skill, entry.version.definition);
         let mut bundle = draft.into_bundle(stated.label.as_deref().unwrap_or(stated.name.as_str()), kept)?;
-        (bundle.origin, bundle.collection) = (skill.origin, skill.collection);
+        (bundle.origin, bundle.collection, bundle.source) =
+            (skill.origin, skill.collection, Some("the console".to_owned()));
         let wheels = entry.version.wheels;
         let (checked, admin) =
             (self.load(bundle, Packages::Keeping(&stated.dependencies, &wheels)).await?, self.clone());

@@ -70,17 +70,31 @@ impl Admin {
     /// wants. They are stored in one step, and one that is refused stops no other.
     pub fn add(&self, all: Vec<(Checked, AddOptions)>) -> Result<Vec<Result<(SkillStatus, Effect)>>> {
         let _kept = self.core.store_files(all.iter().map(|(checked, _)| checked))?;
-        let describe_and_offer = |(checked, options): (Checked, AddOptions)| {
-            let (Entry { skill, version, .. }, AddOptions { rename, expected, other_origin, giving, is_held_back }) =
+        let describe_and_offer = |(mut checked, options): (Checked, AddOptions)| {
+            let name = options.rename.clone().unwrap_or_else(|| checked.name().clone());
+            self.core.keep_trusted_signature(&self.registry, &name, &mut checked);
+            let (Entry { skill, version, .. }, AddOptions { expected, other_origin, giving, is_held_back, .. }) =
                 (checked.entry, options);
             let granted =
                 if giving.permissions.is_empty() { String::new() } else { format!(", granted {}", describe(&giving)) };
             let signed = checked.signed_by.map(|key| format!(", signed by {key}")).unwrap_or_default();
-            let detail = Some(format!("from {}{signed}{granted}", skill.origin));
-            let (name, Bundle { origin, collection, signature, .. }) = (rename.unwrap_or(skill.name), checked.bundle);
+            let detail =
+                Some(format!("from {}{signed}{granted}", checked.bundle.source.as_ref().unwrap_or(&skill.origin)));
+            let Bundle { origin, collection, source, signature, .. } = checked.bundle;
             (
                 detail,
-                Addition { name, expected, version, origin, collection, other_origin, giving, signature, is_held_back },
+                Addition {
+                    name,
+                    expected,
+                    version,
+                    origin,
+                    collection,
+                    source,
+                    other_origin,
+                    giving,
+                    signature,
+                    is_held_back,
+                },
             )
         };
         let (details, additions): (Vec<_>, Vec<_>) = all.into_iter().map(describe_and_offer).unzip();

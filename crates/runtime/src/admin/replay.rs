@@ -75,7 +75,7 @@ impl Admin {
                 recorded_version: tried.entry.skill.spelling_of(version),
                 input: tape.as_ref().map(|tape| tape.input.clone()),
                 verdict: Verdict::Inconclusive,
-                reason: Some("the run was too large to record".to_owned()),
+                reason: Some("the run was too large to record, or held a secret too short to mask".to_owned()),
                 output_diff: None,
                 effects_diff: None,
             };
@@ -118,7 +118,9 @@ impl Admin {
         tried: &Arc<ReadySkill>,
         original: &Arc<ReadySkill>,
     ) -> Result<()> {
-        let played = self.core.play(tried, tape).await?;
+        // Masking its secrets can make an input unfit.
+        let checks_input = original.code.input.problems(&tape.input).is_empty();
+        let played = self.core.play(tried, tape, checks_input).await?;
         let first_line = |made: &Made| made.text.lines().next().unwrap_or_default().to_owned();
         let unanswered =
             played.unanswered.as_ref().map(|made| format!("the recording has no answer to: {}", first_line(made)));
@@ -126,13 +128,17 @@ impl Admin {
         replayed.effects_diff = diff(&effects(&tape.calls), &effects(&played.calls));
         replayed.output_diff = diff(&tape.ending, &played.ending);
 
-        (replayed.verdict, replayed.reason) = if played.unanswered.as_ref().is_some_and(|made| !made.is_effect) {
+        (replayed.verdict, replayed.reason) = if played
+            .unanswered
+            .as_ref()
+            .is_some_and(|made| !made.is_effect && !has_strayed_before(made, tape, &played))
+        {
             (Verdict::Inconclusive, unanswered)
         } else if is_same(tape, &played) {
             let reason =
                 relocked.map(|name| format!("it calls another version of `{name}`, which needs a replay of its own"));
             (if reason.is_some() { Verdict::Inconclusive } else { Verdict::Same }, reason)
-        } else if self.core.play(original, tape).await.is_ok_and(|again| is_same(tape, &again)) {
+        } else if self.core.play(original, tape, checks_input).await.is_ok_and(|again| is_same(tape, &again)) {
             (Verdict::Different, unanswered)
         } else {
             let reason =
@@ -145,6 +151,17 @@ impl Admin {
 
 fn lock_of(skill: &ReadySkill, name: &str) -> Option<Digest> {
     skill.entry.version.locks.iter().find(|lock| lock.requirement.name.key() == name_key(name)).map(|lock| lock.digest)
+}
+
+/// What a version did before its first unanswered call is certain.
+fn has_strayed_before(unanswered: &Made, tape: &Tape, played: &Played) -> bool {
+    let mut recorded = tape.calls.iter().filter(|made| made.is_effect);
+    played
+        .calls
+        .iter()
+        .take_while(|made| *made != unanswered)
+        .filter(|made| made.is_effect)
+        .any(|made| recorded.next() != Some(made))
 }
 
 fn is_same(tape: &Tape, played: &Played) -> bool {

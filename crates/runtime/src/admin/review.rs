@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use skillbox_model::{Event, Permission, Result, SkillName, Wheel};
+use skillbox_model::{AgentName, Event, Permission, Result, SkillName, Wheel};
 use skillbox_registry::{Asked, Revision};
 
 use crate::{Admin, SkillStatus};
@@ -13,8 +13,10 @@ use crate::{Admin, SkillStatus};
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub skill: String,
-    /// Where its first version came from, unless an agent wrote that.
+    /// Where this version came from, unless an agent wrote it.
     pub origin: Option<String>,
+    /// The only agents that would see it once it is shared. With none, all would.
+    pub agents: BTreeSet<AgentName>,
     pub is_candidate: bool,
     /// Whether it is still one agent's own.
     pub can_be_published: bool,
@@ -47,12 +49,16 @@ impl Admin {
         let earlier = before.map_or(&[][..], |version| &version.wheels);
         let without =
             |these: &[Wheel], those: &[Wheel]| these.iter().filter(|one| !those.contains(one)).cloned().collect();
+        let revision = skill.revision(digest).unwrap_or(entry.revision()).clone();
+        let was_installed = skill.written_by.is_none() && skill.revisions[0].files == revision.files;
+        let origin = (revision.author.is_none() || was_installed).then(|| skill.origin.clone());
         Ok(Review {
             skill: skill.address(),
-            origin: skill.written_by.is_none().then(|| skill.origin.clone()),
+            origin: revision.source.clone().or(origin),
+            agents: skill.scope_under(&after.definition).clone(),
             is_candidate: candidate.is_some(),
             can_be_published: skill.owner.is_some(),
-            revision: skill.revision(digest).unwrap_or(entry.revision()).clone(),
+            revision,
             diff: self.diff_of(before, after)?,
             kept_permissions: held.permissions.clone(),
             new_permissions,

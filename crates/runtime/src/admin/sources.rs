@@ -148,6 +148,12 @@ impl Admin {
             return Ok(None);
         }
         let version = self.load(bundle, Packages::AsBefore(None)).await?.entry.version;
+        if version.definition.name != entry.version.definition.name {
+            return Err(Error {
+                message: format!("another skill, `{}`, is there now", version.definition.name),
+                ..gone()
+            });
+        }
         Ok(Some(version.definition.version.clone().unwrap_or_else(|| version.digest().short())))
     }
 }

@@ -79,6 +79,7 @@ impl Admin {
             let (scope, config, location, got) =
                 prepare.await.map_err(|error: Error| error.about(format!("skills.{name}")))?;
             let Got { version, origin, signature, resolved, checked } = got;
+            let source = checked.as_ref().and_then(|checked| checked.bundle.source.clone());
             if let Some(checked) = checked {
                 warnings.extend(checked.warnings.iter().map(|warning| format!("{name}: {warning}")));
                 let core = self.core.clone();
@@ -94,6 +95,7 @@ impl Admin {
                 version,
                 origin,
                 collection,
+                source,
                 other_origin,
                 giving,
                 signature,

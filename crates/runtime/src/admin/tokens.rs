@@ -21,6 +21,15 @@ impl Admin {
         self.note_token("sign in as", &made.0).map(|()| made)
     }
 
+    /// Notes where the latest server to start can be reached, for links to its console.
+    pub fn set_server_url(&self, url: &str) -> Result<()> {
+        self.core.store.set_server_url(url)
+    }
+
+    pub fn server_url(&self) -> Option<String> {
+        self.core.store.server_url()
+    }
+
     /// Oldest first.
     pub fn tokens(&self) -> Result<Vec<Token>> {
         let mut tokens: Vec<_> = self.registry.tokens()?.0.into_iter().map(|(_, token)| token).collect();
@@ -35,8 +44,7 @@ impl Admin {
 
     /// Those that have a token, own a skill or are in a scope, and the default one.
     pub fn agents(&self) -> Result<BTreeSet<AgentName>> {
-        let of_skills =
-            self.registry.list()?.into_iter().flat_map(|entry| entry.skill.scope.into_iter().chain(entry.skill.owner));
+        let of_skills = self.registry.cards()?.0.into_iter().flat_map(|card| card.scope.into_iter().chain(card.owner));
         let is_an_agents = |token: &Token| token.role < skillbox_registry::Role::Admin;
         let of_tokens = self.tokens()?.into_iter().filter(is_an_agents).map(|token| token.agent);
         Ok(of_skills.chain(of_tokens).chain([AgentName::default()]).collect())

@@ -1,6 +1,7 @@
 //! Calls, replies and results as a recording holds them and a replay compares them: in words, and without secrets.
 
 use std::fmt::Write as _;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -20,11 +21,40 @@ pub(crate) struct Made {
     pub(crate) is_effect: bool,
 }
 
-pub(crate) struct Wording(Vault);
+pub(crate) struct Wording {
+    vault: Vault,
+    short_secrets: Vec<String>,
+    has_met_one: AtomicBool,
+}
 
 impl Wording {
     pub(crate) fn new(services: &Services, config: &Config, given: &Config) -> Result<Self> {
-        Vault::also_masking(services, config.secrets().chain(given.secrets())).map(Self)
+        let vault = Vault::also_masking(services, config.secrets().chain(given.secrets()))?;
+        Ok(Self {
+            vault,
+            short_secrets: [config.short_secrets(), given.short_secrets()].concat(),
+            has_met_one: false.into(),
+        })
+    }
+
+    /// Whether anything that it has worded holds a secret that is too short to be masked.
+    pub(super) fn has_let_one_through(&self) -> bool {
+        self.has_met_one.load(Ordering::Relaxed)
+    }
+
+    fn mask(&self, text: &mut String) {
+        self.vault.mask(text);
+        self.look_through(text.as_bytes());
+    }
+
+    fn mask_bytes(&self, bytes: &mut Vec<u8>) {
+        self.vault.mask_bytes(bytes);
+        self.look_through(bytes);
+    }
+
+    fn look_through(&self, bytes: &[u8]) {
+        let is_there = |secret: &String| bytes.windows(secret.len()).any(|part| part == secret.as_bytes());
+        self.has_met_one.fetch_or(self.short_secrets.iter().any(is_there), Ordering::Relaxed);
     }
 
     pub(crate) fn of(&self, call: &Call) -> Made {
@@ -72,7 +102,7 @@ impl Wording {
     /// Its further lines are indented, so that none can pass for a call.
     fn of_bytes(&self, bytes: &[u8]) -> String {
         let mut bytes = bytes.to_vec();
-        self.0.mask_bytes(&mut bytes);
+        self.mask_bytes(&mut bytes);
         let text = str::from_utf8(&bytes).unwrap_or_default();
         let shown = excerpt(text, SHOWN_CHARS);
         let rest = (shown.as_bytes() != bytes).then(|| format!("({} bytes, {})", bytes.len(), Digest::of(&bytes)));
@@ -85,7 +115,7 @@ impl Wording {
             Ok(output) => output.clone(),
             Err(error) => format!("error[{}]: {}", error.code, error.message.lines().next().unwrap_or_default()),
         };
-        self.0.mask(&mut text);
+        self.mask(&mut text);
         text
     }
 
@@ -95,7 +125,7 @@ impl Wording {
             Ok(Reply::Names(names)) => names.iter_mut().collect(),
             Ok(Reply::Command(ran)) => vec![&mut ran.stdout, &mut ran.stderr],
             Ok(Reply::Http(response)) => {
-                self.0.mask_bytes(&mut response.body);
+                self.mask_bytes(&mut response.body);
                 self.mask_headers(&mut response.headers);
                 vec![&mut response.url]
             }
@@ -103,7 +133,7 @@ impl Wording {
             Err(error) => vec![&mut error.message, &mut error.hint],
         };
         for text in texts {
-            self.0.mask(text);
+            self.mask(text);
         }
         answer
     }
@@ -115,13 +145,13 @@ impl Wording {
             if CREDENTIALS.iter().any(|word| name.contains(word)) && !Vault::has_placeholder(value) {
                 MASK.clone_into(value);
             }
-            self.0.mask(value);
+            self.mask(value);
         }
     }
 
     pub(super) fn mask_json(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.0.mask(text),
+            Value::String(text) => self.mask(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
             Value::Object(members) => members.values_mut().for_each(|member| self.mask_json(member)),
             _ => {}

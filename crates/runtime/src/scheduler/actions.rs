@@ -11,6 +11,7 @@ use skillbox_model::text::excerpt;
 use skillbox_model::{Call, Code, Error, Event, Permission, PostedFile, Reply, Result};
 use skillbox_sandbox::Host;
 
+use crate::AuditFilter;
 use crate::gate::Gate;
 use crate::run::Run;
 
@@ -131,15 +132,17 @@ async fn runs_of_the_day(run: &Run) -> Result<String> {
     let (core, agent, since) = (run.core.clone(), run.agent.clone(), run.began - SignedDuration::from_hours(24));
     blocking(move || {
         let mut counts = BTreeMap::<String, (u64, u64)>::new();
-        core.read_audit_since(Some(since), |record| {
-            if let (Event::Run, Some(_), true) = (record.event, record.skill_id, record.agent.as_ref() == Some(&agent))
-            {
+        let runs =
+            AuditFilter { agent: Some(agent), since: Some(since), event: Some(Event::Run), ..AuditFilter::default() };
+        core.store.audit.reader()?.records(&runs, |record| {
+            if record.skill_id.is_some() {
                 let (runs, failures) = counts.entry(record.skill.unwrap_or_default()).or_default();
                 (*runs, *failures) = (*runs + 1, *failures + u64::from(record.error.is_some()));
             }
             ControlFlow::Continue(())
         })?;
-        let lines = counts.iter().map(|(skill, (runs, failures))| format!("\n{skill}: {runs} runs, {failures} failed"));
+        let lines =
+            counts.iter().map(|(skill, (runs, failures))| format!("\n{skill}: {runs} in all, {failures} failed"));
         let lines = Some(lines.collect::<Vec<_>>().concat()).filter(|lines| !lines.is_empty());
         Ok(format!("# Runs of the last 24 hours{}", lines.as_deref().unwrap_or("\nNone")))
     })

@@ -35,7 +35,9 @@ pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, canc
     let (mut outcome, undelivered) = match author_of(&core, &schedule).await {
         Err(error) => (error.into(), None),
         Ok(skill) => {
-            record = skill.record(Event::Firing, id, &agent);
+            if skill.id.is_some() {
+                record = skill.record(Event::Firing, id, &agent);
+            }
             let run = Run {
                 core: core.clone(),
                 id,

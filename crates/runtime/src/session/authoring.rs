@@ -46,11 +46,12 @@ impl Session {
     pub async fn ship(&self, upload: Upload) -> Result<Written> {
         self.check_may_author()?;
         let (mut bundle, registry) = (upload.into_bundle()?, self.core.registry.for_agent(&self.agent));
-        let is_signed = self.core.signer_of(&mut bundle)?.is_some();
+        let signed_by = self.core.signer_of(&mut bundle)?;
+        let is_signed = signed_by.is_some();
         if !is_signed {
             self.core.settings.signatures.check_writing(true)?;
         }
-        let checked = self.core.load(bundle, &registry, Packages::AsBefore(None)).await?;
+        let checked = Checked { signed_by, ..self.core.load(bundle, &registry, Packages::AsBefore(None)).await? };
         let name = checked.name().clone();
         if !is_signed {
             self.check_writing(&name, Writing::Ship).await?;
@@ -73,10 +74,11 @@ impl Session {
         self.core.settings.signatures.check_writing(is_own)
     }
 
-    async fn store(&self, name: SkillName, checked: Checked, writing: Writing) -> Result<Written> {
+    async fn store(&self, name: SkillName, mut checked: Checked, writing: Writing) -> Result<Written> {
         let agent = self.agent.clone();
         self.with_registry(move |core, registry| {
             let _kept = core.store_files([&checked])?;
+            core.keep_trusted_signature(registry, &name, &mut checked);
             let work = Work { name: &name, version: &checked.entry.version, signature: checked.bundle.signature };
             let change = registry.write(work, writing)?;
             let detail = match change.1 {

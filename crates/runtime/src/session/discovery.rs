@@ -1,12 +1,9 @@
 //! How a model learns which skills there are. Nothing here holds a skill's instructions.
 
-use std::sync::Arc;
-
-use skillbox_capabilities::blocking;
 use skillbox_model::Result;
 use skillbox_model::text::{excerpt, one_line, printable};
 
-use crate::{Invoker, Session, SkillSummary};
+use crate::{Found, Invoker, Session, SkillSummary};
 
 /// The usual size of the prompt block: about 4,000 tokens.
 pub const PROMPT_CHARS: usize = 16_000;
@@ -19,41 +16,32 @@ const ROOM_FOR_THE_COUNT: usize = 80;
 
 impl Session {
     /// The skills that `by` may invoke, disabled ones included: by sequence, or for a query the best first.
-    pub async fn list(&self, query: &str, by: Invoker) -> Result<Vec<Arc<SkillSummary>>> {
-        let (core, agent, query) = (self.core.clone(), self.agent.clone(), query.to_owned());
-        let mut skills = blocking(move || core.listing(&agent)?.search(&query)).await?;
-        skills.retain(|skill| by.may_invoke(skill.invocable));
-        Ok(skills)
+    pub async fn list(&self, query: &str, by: Invoker) -> Result<Found> {
+        Ok(self.core.find(&self.agent, query).await?.only(|skill| by.may_invoke(skill.invocable)))
     }
 
     /// As [`Session::list`], with only those that are enabled.
-    pub async fn available(&self, query: &str, by: Invoker) -> Result<Vec<Arc<SkillSummary>>> {
-        let mut skills = self.list(query, by).await?;
-        skills.retain(|skill| skill.enabled);
-        Ok(skills)
+    pub async fn available(&self, query: &str, by: Invoker) -> Result<Found> {
+        Ok(self.list(query, by).await?.only(|skill| skill.enabled))
     }
 
     /// The `<available_skills>` block for a system prompt, in at most that many characters. With no skills it is empty.
     pub async fn prompt_block(&self, max_chars: usize) -> Result<String> {
-        Ok(block(&self.available("", Invoker::Model).await?, max_chars))
+        let (skills, room) = (
+            self.available("", Invoker::Model).await?,
+            max_chars.checked_sub(OPENING.len() + CLOSING.len() + ROOM_FOR_THE_COUNT),
+        );
+        let Some(mut room) = room.filter(|_| skills.count() > 0) else { return Ok(String::new()) };
+        // In a small block, one long description must not crowd the others out.
+        let width = (room / 8).clamp(100, 400);
+        let mut fits = |line: &String| room.checked_sub(line.encode_utf16().count()).map(|left| room = left).is_some();
+        let lines = skills.fill(0, |skill| Some(line(skill, width)).filter(&mut fits)).await?;
+        let rest = match skills.count() - lines.len() {
+            0 => String::new(),
+            more => format!("{more} more are not shown. Find them with list_available_skills and a query.\n"),
+        };
+        Ok([OPENING, &lines.concat(), &rest, CLOSING].concat())
     }
-}
-
-fn block(skills: &[Arc<SkillSummary>], max_chars: usize) -> String {
-    let Some(mut room) =
-        max_chars.checked_sub(OPENING.len() + CLOSING.len() + ROOM_FOR_THE_COUNT).filter(|_| !skills.is_empty())
-    else {
-        return String::new();
-    };
-    // In a small block, one long description must not crowd the others out.
-    let width = (room / 8).clamp(100, 400);
-    let fits = |line: &String| room.checked_sub(line.encode_utf16().count()).map(|left| room = left).is_some();
-    let lines: Vec<_> = skills.iter().map(|skill| line(skill, width)).take_while(fits).collect();
-    let rest = match skills.len() - lines.len() {
-        0 => String::new(),
-        more => format!("{more} more are not shown. Find them with list_available_skills and a query.\n"),
-    };
-    [OPENING, &lines.concat(), &rest, CLOSING].concat()
 }
 
 fn line(skill: &SkillSummary, width: usize) -> String {

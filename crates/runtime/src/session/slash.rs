@@ -23,7 +23,7 @@ impl Session {
     /// The names for a popover after `/`: the program's own commands, and then the skills in their order.
     pub async fn slash_commands(&self, prefix: &str, built_in: &[&str]) -> Result<Vec<String>> {
         let skills = self.available("", Invoker::User).await?;
-        let skills = skills.iter().map(|skill| skill.name.as_str()).filter(|name| !is_among(name, built_in));
+        let skills = skills.names().filter(|name| !is_among(name, built_in));
         let names = built_in.iter().copied().chain(skills).filter(|name| name_key(name).starts_with(&name_key(prefix)));
         Ok(names.map(String::from).collect())
     }
@@ -34,13 +34,10 @@ impl Session {
         let Some(command) = typed.trim().strip_prefix('/') else { return Ok(None) };
         let (word, text) =
             command.split_once(char::is_whitespace).map_or((command, ""), |(word, text)| (word, text.trim()));
-        let skills = self.available("", Invoker::User).await?;
-        let Some(skill) = skills.iter().find(|skill| is_among(word, &[&skill.name]) && !is_among(word, built_in))
-        else {
-            return Ok(None);
-        };
+        let skill = self.available("", Invoker::User).await?.named(word).await?;
+        let Some(skill) = skill.filter(|_| !is_among(word, built_in)) else { return Ok(None) };
 
-        let (mut arguments, input) = (json!({"skill_name": skill.name}), input_for(skill, text));
+        let (mut arguments, input) = (json!({"skill_name": skill.name}), input_for(&skill, text));
         if !text.is_empty() {
             arguments["user_input"] = text.into();
         }

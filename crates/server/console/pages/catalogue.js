@@ -1,9 +1,9 @@
 // All skills, to search, filter and put in order.
 
 import { api, path, query as toQuery } from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { h, icon } from "../dom.js";
 import { KINDS, count } from "../format.js";
-import { badge, busy, button, empty, heading, kindBadge, select, skillUrl, table } from "../widgets.js";
+import { badge, busy, button, empty, heading, kindBadge, redraw, select, skillUrl, table } from "../widgets.js";
 
 const PAGE = 100;
 
@@ -83,7 +83,7 @@ export async function catalogue(query) {
       return isSeen && isInState && (!chosen.kind || skill.kind === chosen.kind) && words.every((word) => text.includes(word));
     });
     found.sort((a, b) => (chosen.sort ? a[chosen.sort].localeCompare(b[chosen.sort]) : a.sequence - b.sequence));
-    fill(results,
+    redraw(results,
       found.length
         ? table(["Skill", "Kind", "Version", "Scope", "Order", "Enabled"], found.slice(0, most).map(row))
         : empty("box", "No skill matches", "Try other words, or fewer filters."),

@@ -160,5 +160,9 @@ export async function newSkill(kind) {
 export async function editSkill({ name, kind }) {
   if (kind === "component") return empty("file", "A component has no source here", "Build it with `skillbox build`, and add it again with `skillbox add`.");
   const opened = await api("GET", path`/skills/${name}/source`);
-  return workbench(opened, { skill: name, verb: "Save" }, (source, files) => api("PUT", path`/skills/${name}/source`, { source, files, base: opened.digest }));
+  return workbench(opened, { skill: name, verb: "Save" }, async (source, files) => {
+    const waiting = (await api("GET", path`/skills/${name}`, { brief: true })).candidate;
+    if (waiting && !confirm("Another version waits in the inbox. Saving drops it. Save anyway?")) throw new Error("Nothing was saved");
+    return api("PUT", path`/skills/${name}/source`, { source, files, base: opened.digest });
+  });
 }

@@ -11,7 +11,7 @@ const MAX_REVIEWS = 20;
 
 /** @type {Record<string, [string, (request: any) => string]>} */
 const ASKED = {
-  publish: ["New skill", ({ agent }) => `\`${agent}\` shipped it. Approving opens it to all agents, with the permissions below.`],
+  publish: ["New skill", ({ agent }) => `\`${agent}\` shipped it. Approving shares it, with the scope and the permissions below.`],
   upgrade: ["New version", ({ agent }) => `${agent ? `\`${agent}\` wrote it` : "An admin added it"}. The active version serves until you approve.`],
   grant: ["Permission", ({ agent }) => `It was refused this in a call by \`${agent}\`. Approving grants it to this version only.`],
   allowance: ["Allowance", ({ agent }) => `Approving gives this to every skill that \`${agent}\` writes, now and later.`],
@@ -29,6 +29,7 @@ export function review(read) {
     facts([
       ["Version", h("span.mono", {}, `${read.version} (${short(read.digest)})`)],
       ["Comes from", read.origin],
+      ["Scope", listed(read.agents) || "All agents"],
       ["Wants", listed(read.new_permissions, "warn") || "No new permissions"],
       ["Holds now", listed(read.kept_permissions)],
       ["Adds packages", listed(files(read.added_wheels), "warn")],

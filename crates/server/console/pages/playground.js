@@ -47,7 +47,7 @@ async function consent(slot, text, agent, id) {
     return approved ? send(slot, text, agent) : fill(slot, h("p.muted", {}, "Not approved, so nothing ran."));
   };
   return notice("warn",
-    h("p.text", {}, (await api("GET", route, { agent })).text),
+    h("p.text", {}, prose((await api("GET", route, { agent })).text)),
     h("div.row", {}, button("Approve once", () => answer(true), "primary"), button("Deny", () => answer(false))));
 }
 
@@ -82,6 +82,7 @@ export async function playground(query) {
     if (text !== input.value) return;
     offer(names.slice(0, MAX_OPTIONS).map((/** @type {string} */ name) => skills.get(name)).filter(Boolean));
     if (!names.length) fill(help, h("p.muted", {}, `${agent.value} has no skill that starts like that.`));
+    if (names.length > MAX_OPTIONS) fill(help, h("p.muted", {}, `${MAX_OPTIONS} of ${names.length} are shown. Type on to narrow them.`));
   };
   const pick = (/** @type {any} */ skill) => ((input.value = commandFor(skill)), update());
   const load = async () => {

@@ -50,9 +50,7 @@ export async function run(id, query) {
     tiles([
       ["Result", resultBadge(own.error)],
       ["Time", duration(usage.wall_time_ms)],
-      ["Memory", size(usage.memory_bytes)],
-      ["Fuel", count(usage.fuel)],
-      ["Output", `${count(usage.output_chars)} characters`],
+      ...(own.event === "firing" ? [] : [["Memory", size(usage.memory_bytes)], ["Fuel", count(usage.fuel)], ["Output", `${count(usage.output_chars)} characters`]]),
     ]),
     h("div.stack", {},
       (own.denials ?? []).map((/** @type {any} */ { call, count, message }) => notice("warn", h("strong", {}, `Refused: ${count} × ${call}`), h("p", {}, prose(message)))),

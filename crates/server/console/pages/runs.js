@@ -2,9 +2,9 @@
 
 import { api, path, query as toQuery } from "../api.js";
 import { chart } from "../charts.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { count, date, duration } from "../format.js";
-import { badge, button, empty, heading, problem, resultBadge, select, table } from "../widgets.js";
+import { badge, button, empty, heading, problem, redraw, resultBadge, select, table } from "../widgets.js";
 
 const RANGES = [["1", "Last hour"], ["", "Last 24 hours"], ["168", "Last 7 days"], ["720", "Last 30 days"]];
 const EVENTS = "run effect firing read consent add rollback enable disable remove publish config scope set grant allow revoke deny schedule token";
@@ -41,7 +41,7 @@ function charts(periods) {
 export async function runs(query) {
   const filter = (/** @type {string} */ name, /** @type {string} */ label) => ({ "aria-label": label, value: query.get(name) ?? "" });
   const controls = {
-    skill: h("input", { ...filter("skill", "Skill"), type: "search", placeholder: "A skill's name" }),
+    skill: h("input", { ...filter("skill", "Skill"), type: "search", placeholder: "A skill's whole name" }),
     agent: h("input", { ...filter("agent", "Agent"), placeholder: "Agent" }),
     event: select(filter("event", "Event"), [["", "Any event"], ...EVENTS.split(" ")]),
     failed: select(filter("failed", "Result"), [["", "Any result"], ["true", "Failed or refused"]]),
@@ -61,13 +61,18 @@ export async function runs(query) {
         : empty("pulse", "No record matches", "Every call and every change is recorded. Try a longer time, or run a skill in the playground."),
       records.length === limit && h("div.row", {}, button("Show older", () => load(limit * 3))),
     ], problem);
-    if (turn === loads) fill(results, shown);
+    if (turn === loads) redraw(results, shown);
   };
   await load();
-  const onchange = () => (history.replaceState(null, "", `#/runs${toQuery(chosen())}`), load());
+  let timer = 0;
+  const oninput = () => {
+    history.replaceState(null, "", `#/runs${toQuery(chosen())}`);
+    clearTimeout(timer);
+    timer = setTimeout(load, 200);
+  };
   return [
     heading("Runs", "Every call and every change. Inputs and outputs are not kept.", button("Refresh", () => load())),
-    h("div.filters", { onchange }, Object.values(controls)),
+    h("div.filters", { oninput }, Object.values(controls)),
     results,
   ];
 }

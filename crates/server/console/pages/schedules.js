@@ -1,6 +1,6 @@
 // Every agent's schedules, and the form for one.
 
-import { api, path } from "../api.js";
+import { api, parseJson, path } from "../api.js";
 import { h, icon } from "../dom.js";
 import { when } from "../format.js";
 import { asText } from "../schema_form.js";
@@ -26,7 +26,7 @@ const localInput = (time) => new Date(time.getTime() - time.getTimezoneOffset() 
  * @param {string} text */
 function json(label, text) {
   try {
-    return text.trim() ? JSON.parse(text) : null;
+    return text.trim() ? parseJson(text) : null;
   } catch (error) {
     throw new Error(`${label} is not JSON: ${/** @type {Error} */ (error).message}`);
   }
@@ -98,7 +98,7 @@ function row(schedule) {
     h("span.nowrap", {}, paused ? badge("paused", "warn") : schedule.next_run ? when(schedule.next_run) : "–"),
     h("span.nowrap", {}, last ? [badge(last, { ok: "good", failed: "bad" }[String(last)]), " ", when(schedule.last_run)] : h("span.muted", {}, "Never")),
     h("div.row.end.tight.nowrap", {},
-      button(paused ? "Resume" : "Pause", () => change("PATCH", { changes: { paused: !paused } }), "small"),
+      (paused || schedule.next_run) && button(paused ? "Resume" : "Pause", () => change("PATCH", { changes: { paused: !paused } }), "small"),
       button("Edit", () => edit(schedule), "small"),
       button("Remove", remove, "small")),
   ];

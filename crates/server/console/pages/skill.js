@@ -3,7 +3,7 @@
 import { api, path, query } from "../api.js";
 import { h } from "../dom.js";
 import { prose } from "../format.js";
-import { ask, button, download, heading, kindBadge, notice, page, skillUrl, toast } from "../widgets.js";
+import { ask, button, download, field, heading, kindBadge, notice, page, skillUrl, toast } from "../widgets.js";
 import { enabledSwitch } from "./catalogue.js";
 import { config } from "./config.js";
 import { editSkill } from "./editor.js";
@@ -32,10 +32,11 @@ function remove(name) {
 /** @param {string} name */
 async function publish(name) {
   const read = await api("POST", path`/skills/${name}/review`);
+  const rename = h("input", { value: name.split("/").pop(), required: true });
   const confirmed = async () => {
-    location.hash = skillUrl((await api("POST", path`/skills/${name}/publish`, { digest: read.digest })).name);
+    location.hash = skillUrl((await api("POST", path`/skills/${name}/publish`, { digest: read.digest, rename: rename.value })).name);
   };
-  ask(`Open ${name} to all agents?`, "Publish", confirmed, review(read)).classList.add("wide");
+  ask(`Share ${name}?`, "Publish", confirmed, field("Name", rename), review(read)).classList.add("wide");
 }
 
 /** @param {string[]} parts */

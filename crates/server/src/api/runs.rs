@@ -35,7 +35,7 @@ impl Operation for SearchAudit {
 
     async fn perform(self, caller: &Caller) -> Result<Self::Output> {
         let Self { skill, agent, since, before, event, run, failed: only_failures, limit } = self;
-        let filter = AuditFilter { skill, agent, since, before, event, run, only_failures };
+        let filter = AuditFilter { skill, digest: None, agent, since, before, event, run, only_failures };
         caller.as_admin(move |admin| admin.audit(&filter, limit.unwrap_or(50))).await
     }
 }

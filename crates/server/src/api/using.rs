@@ -50,7 +50,7 @@ impl Operation for ListSkills {
         if caller.is_admin() && self.agent.is_none() && self.query.is_none() {
             return caller.as_admin(|admin| Ok(admin.list()?.into_iter().map(Arc::new).collect())).await;
         }
-        caller.session(self.agent)?.list(&self.query.unwrap_or_default(), Invoker::Program).await
+        caller.session(self.agent)?.list(&self.query.unwrap_or_default(), Invoker::Program).await?.read_all().await
     }
 }
 

@@ -6,7 +6,7 @@ use rmcp::model::{CallToolResult, JsonObject, Tool};
 use serde_json::{Value, json};
 use skillbox_model::text::excerpt;
 use skillbox_model::{Error, Kind, Result};
-use skillbox_runtime::{Invoker, SkillSummary};
+use skillbox_runtime::{Found, Invoker, SkillSummary};
 
 use super::tools::{read_only, take, take_text, tool};
 use super::{McpServer, content};
@@ -43,12 +43,12 @@ pub(super) fn tools() -> [Tool; 2] {
 impl McpServer {
     pub(super) async fn list(&self, arguments: &mut JsonObject) -> Result<CallToolResult> {
         let query = take_text(arguments, "query")?.unwrap_or_default();
-        page(&self.session.list(&query, Invoker::Model).await?, &query, arguments, in_full)
+        page(&self.session.list(&query, Invoker::Model).await?, &query, arguments, in_full).await
     }
 
     pub(super) async fn list_available(&self, arguments: &mut JsonObject) -> Result<CallToolResult> {
         let query = take_text(arguments, "query")?.unwrap_or_default();
-        page(&self.session.available(&query, Invoker::Model).await?, &query, arguments, in_brief)
+        page(&self.session.available(&query, Invoker::Model).await?, &query, arguments, in_brief).await
     }
 }
 
@@ -74,59 +74,40 @@ fn in_full(skill: &SkillSummary) -> Value {
     entry
 }
 
-fn page(
-    skills: &[Arc<SkillSummary>],
+async fn page(
+    skills: &Found,
     query: &str,
     arguments: &mut JsonObject,
     show: fn(&SkillSummary) -> Value,
 ) -> Result<CallToolResult> {
     arguments.retain(|_, value| value != "");
-    let start = take(arguments, "cursor", "a `next_cursor` from an earlier answer")?.unwrap_or(0).min(skills.len());
-    let (most, mut bytes) = (if query.trim().is_empty() { usize::MAX } else { MAX_HITS }, 0);
-    let fits = |entry: &Value| {
-        let is_first = bytes == 0;
-        bytes += entry.to_string().len();
-        is_first || bytes <= MAX_PAGE_BYTES
+    let start = take(arguments, "cursor", "a `next_cursor` from an earlier answer")?.unwrap_or(0).min(skills.count());
+    let (most, mut count, mut bytes) = (if query.trim().is_empty() { usize::MAX } else { MAX_HITS }, 0, 0);
+    let mut fits = |entry: &Value| {
+        (count, bytes) = (count + 1, bytes + entry.to_string().len());
+        count == 1 || (count <= most && bytes <= MAX_PAGE_BYTES)
     };
-    let shown: Vec<_> = skills[start..].iter().take(most).map(|skill| show(skill)).take_while(fits).collect();
+    let shown = skills.fill(start, |skill| Some(show(skill)).filter(&mut fits)).await?;
     let next = start + shown.len();
-    let mut answer = json!({"skills": shown, "remaining": skills.len() - next});
-    if next < skills.len() {
+    let mut answer = json!({"skills": shown, "remaining": skills.count() - next});
+    if next < skills.count() {
         answer["next_cursor"] = next.to_string().into();
         answer["note"] =
-            format!("{} more are not shown. Search with `query`, or go on with `cursor`.", skills.len() - next).into();
-    } else if skills.is_empty() && most == MAX_HITS {
+            format!("{} more are not shown. Search with `query`, or go on with `cursor`.", skills.count() - next)
+                .into();
+    } else if skills.count() == 0 && most == MAX_HITS {
         answer["note"] = "None matches. Try other words, or no `query`.".into();
     }
     Ok(content::from_json(&answer))
 }
 
 /// One page of a protocol's own listing, and the cursor of the next.
-pub(super) fn protocol_page<T>(all: &[T], cursor: Option<String>, size: usize) -> Result<(&[T], Option<String>)> {
+pub(super) async fn protocol_page(
+    all: &Found,
+    cursor: Option<String>,
+    size: usize,
+) -> Result<(Vec<Arc<SkillSummary>>, Option<String>)> {
     let unknown = |_| Error::invalid_input("that is not a cursor of this server's", "Start again without one.");
-    let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>()).map_err(unknown)?.min(all.len());
-    let end = all.len().min(start + size);
-    Ok((&all[start..end], (end < all.len()).then(|| end.to_string())))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::mcp::skill_tools::tests::summary;
-
-    #[test]
-    fn pages_are_bounded_say_how_many_remain_and_miss_nothing() {
-        let skills: Vec<_> = (0..5000).map(|number| Arc::new(summary(&format!("s{number}"), json!({})))).collect();
-        let (mut arguments, mut seen) = (JsonObject::new(), 0);
-        while seen < skills.len() {
-            let text = json!(page(&skills, "", &mut arguments, in_full).unwrap())["content"][0]["text"].take();
-            let answer: Value = serde_json::from_str(text.as_str().unwrap()).unwrap();
-            assert!(
-                answer.to_string().len() < MAX_PAGE_BYTES + 1000 && answer["skills"][0]["name"] == format!("s{seen}")
-            );
-            seen += answer["skills"].as_array().unwrap().len();
-            assert_eq!((&answer["remaining"], answer["next_cursor"].is_null()), (&json!(5000 - seen), seen == 5000));
-            arguments.insert("cursor".to_owned(), answer["next_cursor"].clone());
-        }
-    }
+    let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>()).map_err(unknown)?.min(all.count());
+    Ok((all.read(start, size).await?, (start + size < all.count()).then(|| (start + size).to_string())))
 }

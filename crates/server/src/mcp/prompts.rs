@@ -21,7 +21,7 @@ const TEXT: &str = "arguments";
 impl McpServer {
     pub(super) async fn prompts(&self, cursor: Option<String>) -> Result<ListPromptsResult> {
         let skills = self.session.available("", Invoker::User).await?;
-        let (skills, next_cursor) = protocol_page(&skills, cursor, 200)?;
+        let (skills, next_cursor) = protocol_page(&skills, cursor, 200).await?;
         let prompt = |skill: &Arc<SkillSummary>| {
             Prompt::new(&skill.name, Some(excerpt(&skill.description, 1023)), Some(arguments_of(skill)))
                 .with_title(&skill.label)
@@ -67,12 +67,9 @@ impl McpServer {
         let earlier = |key: &str| request.context.as_ref()?.arguments.as_ref()?.get(key).cloned();
         let mut values = match request.r#ref.as_prompt_name() {
             Some(name) => self.offered(name).await?.map(|skill| choices(&skill, argument)).unwrap_or_default(),
-            None if argument == "name" => self
-                .instruction_skills(Invoker::Program)
-                .await?
-                .iter()
-                .map(|skill| skill.name.replace('_', "-"))
-                .collect(),
+            None if argument == "name" => {
+                self.instruction_skills(Invoker::Program).await?.names().map(|name| name.replace('_', "-")).collect()
+            }
             None => {
                 let manifest = self.session.manifest(&earlier("name").unwrap_or_default()).await;
                 manifest.map(|manifest| manifest.files.into_iter().map(|file| file.path).collect()).unwrap_or_default()
@@ -86,8 +83,7 @@ impl McpServer {
     }
 
     async fn offered(&self, name: &str) -> Result<Option<Arc<SkillSummary>>> {
-        let name = name_key(name);
-        Ok(self.session.available("", Invoker::User).await?.into_iter().find(|skill| name_key(&skill.name) == name))
+        self.session.available("", Invoker::User).await?.named(name).await
     }
 }
 

@@ -10,7 +10,7 @@ use rmcp::model::{
 };
 use skillbox_model::text::excerpt;
 use skillbox_model::{Code, Error, Kind, Result, SKILL_MD, parse_uri, uri_of};
-use skillbox_runtime::{Invoker, Manifest, SkillSummary};
+use skillbox_runtime::{Found, Invoker, Manifest, SkillSummary};
 
 use super::asking::Caller;
 use super::listings::protocol_page;
@@ -27,16 +27,14 @@ pub(super) fn templates() -> ListResourceTemplatesResult {
 }
 
 impl McpServer {
-    pub(super) async fn instruction_skills(&self, by: Invoker) -> Result<Vec<Arc<SkillSummary>>> {
-        let mut skills = self.session.available("", by).await?;
-        skills.retain(|skill| skill.kind == Kind::Instructions);
-        Ok(skills)
+    pub(super) async fn instruction_skills(&self, by: Invoker) -> Result<Found> {
+        Ok(self.session.available("", by).await?.only(|skill| skill.kind == Kind::Instructions))
     }
 
     /// Each skill's SKILL.md. Its other files are in its manifest.
     pub(super) async fn resources(&self, cursor: Option<String>) -> Result<ListResourcesResult> {
         let skills = self.instruction_skills(Invoker::Model).await?;
-        let (skills, next_cursor) = protocol_page(&skills, cursor, 200)?;
+        let (skills, next_cursor) = protocol_page(&skills, cursor, 200).await?;
         let resource = |skill: &Arc<SkillSummary>| {
             let resource =
                 Resource::new(uri_of(&skill.name, SKILL_MD), skill.name.replace('_', "-")).with_title(&skill.label);
@@ -54,7 +52,7 @@ impl McpServer {
 
     pub(super) async fn native_skills(&self, cursor: Option<String>) -> Result<ListSkillsResult> {
         let all = self.instruction_skills(Invoker::Program).await?;
-        let ((page, next_cursor), mut skills) = (protocol_page(&all, cursor, 100)?, Vec::new());
+        let ((page, next_cursor), mut skills) = (protocol_page(&all, cursor, 100).await?, Vec::new());
         for skill in page {
             // One that has just been removed, or is damaged, does not cost the client the others.
             let fits = |manifest: &Manifest| {

@@ -3,13 +3,13 @@
 //! One tool that a client or a model's API dislikes can cost the session all its tools. So what is
 //! advertised keeps to the forms that all of them take. Input is still checked against the real schema.
 
-use std::sync::Arc;
-
 use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 use skillbox_model::text::excerpt;
-use skillbox_model::{Kind, for_each_subschema};
-use skillbox_runtime::SkillSummary;
+use skillbox_model::{Kind, Result, for_each_subschema};
+use skillbox_runtime::{Invoker, SkillSummary};
+
+use super::McpServer;
 
 /// Clients put a prefix before a tool's name, and model APIs refuse more than 64 characters.
 const MAX_NAME: usize = 64 - "mcp__skillbox__".len();
@@ -18,18 +18,23 @@ const MAX_DESCRIPTION: usize = 2000;
 /// Every tool costs the model tokens in every turn. `invoke_skill` reaches the rest.
 const MAX_TOOLS: usize = 100;
 
-pub(super) fn tools(skills: &[Arc<SkillSummary>]) -> Vec<Tool> {
-    skills.iter().filter_map(|skill| tool(skill)).take(MAX_TOOLS).collect()
+impl McpServer {
+    pub(super) async fn skills_as_tools(&self) -> Result<Vec<Tool>> {
+        let programs =
+            self.session.available("", Invoker::Model).await?.only(|skill| is_offered(skill.kind, skill.name.as_str()));
+        Ok(programs.read(0, MAX_TOOLS).await?.iter().map(|skill| tool(skill)).collect())
+    }
 }
 
-fn tool(skill: &SkillSummary) -> Option<Tool> {
-    if skill.kind == Kind::Instructions || skill.name.len() > MAX_NAME {
-        return None;
-    }
+fn is_offered(kind: Kind, name: &str) -> bool {
+    kind != Kind::Instructions && name.len() <= MAX_NAME
+}
+
+fn tool(skill: &SkillSummary) -> Tool {
     let description = excerpt(&skill.description, MAX_DESCRIPTION).into_owned();
     let mut tool = Tool::new(skill.name.clone(), description, portable(skill.input_schema.clone()));
     tool.title = Some(skill.label.clone());
-    Some(tool)
+    tool
 }
 
 fn portable(mut schema: Value) -> JsonObject {
@@ -72,31 +77,8 @@ fn spell_out(schema: &mut Value) {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
-    use skillbox_model::{Digest, Invocable};
-
+mod tests {
     use super::*;
-
-    pub(in crate::mcp) fn summary(name: &str, input_schema: Value) -> SkillSummary {
-        SkillSummary {
-            name: name.to_owned(),
-            owner: None,
-            label: String::new(),
-            use_when: None,
-            requires_user_approval: false,
-            sequence: 10,
-            agents: None,
-            invocable: Invocable::default(),
-            argument_hint: None,
-            description: "d".repeat(100),
-            kind: Kind::Component,
-            version: "1".to_owned(),
-            enabled: true,
-            digest: Digest::of(b""),
-            tags: Vec::new(),
-            input_schema,
-        }
-    }
 
     #[test]
     fn forms_that_break_clients_are_rewritten() {
@@ -119,7 +101,6 @@ pub(super) mod tests {
 
     #[test]
     fn a_name_that_would_be_too_long_with_its_prefix_is_not_advertised() {
-        let named = |length| tool(&summary(&"a".repeat(length), json!({"type": "object"})));
-        assert!(named(49).is_some() && named(50).is_none());
+        assert_eq!([49, 50].map(|length| is_offered(Kind::Python, &"a".repeat(length))), [true, false]);
     }
 }
