@@ -163,7 +163,7 @@ fn one_skill_cannot_take_the_whole_pool() {
     let home = Home::with(&["unruly", "word_count"]);
     let mut mcp = Mcp::start(&home);
     mcp.invoke("unruly", &json!({"act": "echo"}));
-    for _ in 0..300 {
+    for _ in 0..1400 {
         mcp.begin("unruly", &json!({"act": "sleep", "n": 3_600_000}));
     }
     assert_eq!(mcp.invoke("word_count", &json!({"text": "a b"})), "2");
@@ -179,7 +179,7 @@ fn more_calls_than_the_pool_holds_wait_their_turn() {
         home.ok(&["add", &unruly, "--as", name]);
     }
     let mut mcp = Mcp::over_pipes(home.command(&["mcp"]).stderr(Stdio::inherit()));
-    let calls: Vec<_> = (0..600).map(|call| mcp.begin(names[call % 3], &json!({"act": "sleep", "n": 1000}))).collect();
+    let calls: Vec<_> = (0..2000).map(|call| mcp.begin(names[call % 3], &json!({"act": "sleep", "n": 3000}))).collect();
     for id in calls {
         assert_eq!(text_of(&mcp.result(id), 0), "awake");
     }

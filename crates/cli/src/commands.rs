@@ -54,6 +54,7 @@ mod versions;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skillbox_model::{Error, Result};
 use skillbox_runtime::{
     Admin, CancellationToken, Checked, Effect, Location, Options, Runtime, Selection, SkillStatus, Source, Written,
@@ -135,7 +136,7 @@ impl Command {
     pub async fn run(self) -> Result<ExitCode> {
         match self {
             // These report failures themselves, along with what did succeed.
-            Self::Add(command) => return command.run().await,
+            Self::Add(command) => return Box::pin(command.run()).await,
             Self::Run(command) => return command.run().await,
             Self::Check(command) => return command.run().await,
             Self::Script(command) => return command.run().await,
@@ -278,6 +279,13 @@ async fn slowly<T: Send + 'static>(
 ) -> Result<T> {
     let admin = admin()?;
     progress::showing(activity, tokio::task::spawn_blocking(move || work(admin))).await.map_err(Error::internal)?
+}
+
+/// Each connection takes a descriptor, and the usual soft limit is 1,024.
+fn allow_many_connections() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(65_536);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|now| now.max(wanted)), maximum });
 }
 
 /// Cancelled by Ctrl-C or SIGTERM, so that runs can store their memory and be recorded first.

@@ -134,7 +134,7 @@ impl Run {
             senses: senses.as_ref(),
         };
         let finished = self.core.sandbox()?.execute(program, job, self.cancel.cancelled()).await;
-        let (ledger, memory) = Arc::into_inner(gate).expect("the instance is gone, and with it its host").close();
+        let (ledger, memory) = Arc::into_inner(gate).expect("the instance has let go of its host").close();
         let mut outcome = self.outcome(finished, ledger);
         if let Some(tree) = tree.filter(|_| self.branch.is_none()) {
             outcome.usage = Box::pin(tree.finish(outcome.usage)).await;

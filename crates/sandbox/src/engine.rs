@@ -2,8 +2,9 @@
 
 use wasmtime::{Config, Enabled, Engine, OperatorCost, PoolingAllocationConfig};
 
-/// The pool's size. A slot is one memory and a few tables, which is what an ordinary skill needs.
-pub(crate) const SLOTS: u32 = 256;
+/// The pool's size. A slot is one memory and a few tables, which is what an ordinary skill needs. Each takes two
+/// microseconds of every start.
+pub(crate) const SLOTS: u32 = 1280;
 pub(crate) const TABLES_PER_SLOT: u32 = 4;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
@@ -12,7 +13,7 @@ pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
 const GUEST_STACK_BYTES: usize = 2 << 20;
 
 /// Up to this much of a slot is wiped in place between runs, which saves the next one its page faults.
-const KEEP_RESIDENT_BYTES: usize = 2 << 20;
+const KEEP_RESIDENT_BYTES: usize = 8 << 20;
 /// Where the kernel cannot say which pages are dirty, all that is kept has to be wiped.
 const KEEP_RESIDENT_BYTES_UNSCANNED: usize = 64 << 10;
 
@@ -20,7 +21,7 @@ const KEEP_RESIDENT_BYTES_UNSCANNED: usize = 64 << 10;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Allocation {
     Pooled,
-    /// The pool's terabyte of address space could not be reserved. Runs start more slowly.
+    /// The pool's 5 terabytes of address space could not be reserved. Runs start more slowly.
     OnDemand,
 }
 
@@ -60,12 +61,13 @@ fn config() -> Config {
 fn pool() -> PoolingAllocationConfig {
     let can_scan = PoolingAllocationConfig::is_pagemap_scan_available();
     let keep_resident = if can_scan { KEEP_RESIDENT_BYTES } else { KEEP_RESIDENT_BYTES_UNSCANNED };
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(SLOTS)
-        .total_stacks(SLOTS)
-        .total_memories(SLOTS)
-        .total_tables(SLOTS * TABLES_PER_SLOT)
-        .total_core_instances(SLOTS * MAX_CORE_INSTANCES)
+    // One instance may be waiting to be wiped.
+    let (mut pool, slots) = (PoolingAllocationConfig::new(), SLOTS + crate::program::MAX_SLOTS);
+    pool.total_component_instances(slots)
+        .total_stacks(slots)
+        .total_memories(slots)
+        .total_tables(slots * TABLES_PER_SLOT)
+        .total_core_instances(slots * MAX_CORE_INSTANCES)
         .max_core_instances_per_component(MAX_CORE_INSTANCES)
         .max_memories_per_module(crate::program::MAX_SLOTS)
         .max_tables_per_module(crate::program::MAX_SLOTS * TABLES_PER_SLOT)

@@ -137,6 +137,21 @@ impl<'a> Instance<'a> {
         settle(self.store.as_context_mut())
     }
 
+    /// Drops all that it holds of the world outside, and leaves only its memory to be wiped.
+    pub(crate) fn cut_off(mut self) -> Store<InstanceState> {
+        let state = self.store.data_mut();
+        *state = InstanceState {
+            host: None,
+            calls: CallsUnderWay::default(),
+            folders: None,
+            wasi: WasiCtx::builder().build(),
+            began: state.began,
+            table: ResourceTable::new(),
+            memory: MemoryCap { share: None, ..state.memory },
+        };
+        self.store
+    }
+
     pub(crate) fn memory_bytes(&self) -> u64 {
         self.store.data().memory.used as u64
     }

@@ -12,6 +12,7 @@ mod instance;
 mod program;
 mod python;
 mod senses;
+mod spent;
 mod ticker;
 
 use std::path::{Path, PathBuf};
@@ -33,6 +34,7 @@ use program::Guest;
 pub use program::Program;
 pub use python::{Image, Interpreter, PythonCode, ScriptFolders};
 pub use senses::{Impressions, Senses};
+use spent::Spent;
 use ticker::Ticker;
 
 /// A definition is a constant. This is thousands of times what one takes, and runs out in a second.
@@ -99,6 +101,7 @@ pub struct Sandbox {
     /// waits for can always start.
     callers: [Semaphore; MAX_LEVELS - 1],
     ticker: Ticker,
+    spent: Spent,
 }
 
 impl Sandbox {
@@ -112,6 +115,7 @@ impl Sandbox {
             slots: Semaphore::new(engine::SLOTS as usize),
             callers: std::array::from_fn(|_| Semaphore::new(engine::SLOTS as usize / MAX_LEVELS)),
             ticker: Ticker::start(&engine).map_err(Error::internal)?,
+            spent: Spent::default(),
             engine,
             allocation,
         })
@@ -170,11 +174,12 @@ impl Sandbox {
         until(deadline, limits, std::future::pending(), pin!(run)).await
     }
 
-    /// Runs `job` in an instance of its own, which is gone when this returns. When `cancelled`
+    /// Runs `job` in an instance of its own, which has let go of its host when this returns. When `cancelled`
     /// completes, the run ends with `cancelled`.
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
         let Job { input, limits, deadline, .. } = job;
         let _running = self.ticker.running();
+        self.spent.wipe();
         // Declared in this order so that the instance is dropped before its slots are given away.
         let (mut as_caller, mut slots) = (None, None);
         let mut instance = Instance::new(&self.engine, Some(&job), program.folders(job.script), limits, deadline);
@@ -192,7 +197,11 @@ impl Sandbox {
         let settled = instance.settle();
         let result =
             ended.and_then(|result| settled.map(|()| result)).unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
-        Finished { result, fuel: instance.fuel_used(), memory_bytes: instance.memory_bytes() }
+        let (fuel, memory_bytes) = (instance.fuel_used(), instance.memory_bytes());
+        if memory_bytes >= spent::WORTH_PUTTING_OFF {
+            self.spent.put(instance.cut_off());
+        }
+        Finished { result, fuel, memory_bytes }
     }
 }
 

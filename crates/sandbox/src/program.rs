@@ -25,7 +25,7 @@ pub(crate) enum Guest {
 pub struct Program {
     pub(crate) guest: Guest,
     pub(crate) slots: u32,
-    /// One skill gets half of the pool at most, so that calls of the others still start.
+    /// One skill cannot have all of the pool, so that calls of the others still start.
     share: Semaphore,
 }
 
@@ -51,7 +51,7 @@ impl Program {
     }
 
     fn new(guest: Guest, slots: u32) -> Self {
-        Self { guest, slots, share: Semaphore::new(SLOTS as usize / 2) }
+        Self { guest, slots, share: Semaphore::new(SLOTS as usize * 4 / 5) }
     }
 
     pub(crate) fn folders(&self, script: Option<&ScriptFolders>) -> Option<Box<Folders>> {

@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 /// Room for the largest input that an admin can allow. The rest of a longer line is not kept.
 const MAX_LINE_BYTES: usize = 64 << 20;
 /// A pipe's worth, so that a large message takes few reads.
-const BUFFER_BYTES: usize = 64 << 10;
+pub(crate) const BUFFER_BYTES: usize = 256 << 10;
 
 pub(crate) type Reader = Box<dyn AsyncRead + Send + Unpin>;
 pub(crate) type Writer = Box<dyn AsyncWrite + Send + Unpin>;

@@ -35,6 +35,11 @@ fn streams() -> (Reader, Writer) {
     {
         return (Box::new(reader), Box::new(writer));
     }
+    // A large message then passes in one piece, and neither side has to be woken for the rest.
+    #[cfg(target_os = "linux")]
+    for pipe in [std::io::stdin().as_fd(), std::io::stdout().as_fd()] {
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, crate::lines::BUFFER_BYTES);
+    }
     let (reader, writer) = rmcp::transport::io::stdio_pipes();
     (Box::new(reader), Box::new(writer))
 }

@@ -23,6 +23,7 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn run(self) -> Result<()> {
+        super::allow_many_connections();
         let runtime = super::runtime()?;
         if std::io::stdin().is_terminal() {
             terminal::note("Waiting for an MCP client on stdin. `skillbox mcp --help` says how to connect one.");

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skillbox_model::{Limit, Result};
 use skillbox_runtime::{Clock, Token};
 use skillbox_server::{Listening, Server, Stopping};
@@ -43,10 +42,7 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
-        // Each connection takes a descriptor, and the usual soft limit is 1,024.
-        let most = getrlimit(Resource::Nofile).maximum;
-        let _ =
-            setrlimit(Resource::Nofile, Rlimit { current: Some(most.unwrap_or(u64::MAX).min(65_536)), maximum: most });
+        super::allow_many_connections();
         crate::api::check_here()?;
         let (runtime, stopping) =
             (super::open_runtime()?, Stopping { drain: super::stop_signal()?, ..Stopping::default() });
