@@ -123,23 +123,25 @@ class Http:
     def rest(self, method: str, path: str, body: Json | None = None) -> Any:
         return self.send(self.prepare(f"{method} /api/v1/{path}", body))
 
-    def rate(self, request: bytes, connections: int, seconds: float, is_right: Callable[[Any], bool]) -> float:
-        """Answers a second, with one request under way on each connection."""
+    def rate(self, requests: list[bytes], seconds: float, is_right: Callable[[Any], bool]) -> float:
+        """Answers a second, with each request always under way on a connection of its own."""
         ready, answers = selectors.DefaultSelector(), 0
-        sockets = [self.connect() for _ in range(connections)]
+        sockets = [self.connect() for _ in requests]
         began = time.perf_counter()
-        for connection in sockets:
-            ready.register(connection, selectors.EVENT_READ, connection)
+        for connection, request in zip(sockets, requests):
+            ready.register(connection, selectors.EVENT_READ, (connection, request))
             connection.sendall(request)
         while ready.get_map():
             for key, _ in ready.select():
-                answer = receive(key.data)
+                connection, request = key.data
+                answer = receive(connection)
                 assert is_right(answer), answer
                 answers += 1
                 if time.perf_counter() - began < seconds:
-                    key.data.sendall(request)
+                    connection.sendall(request)
                 else:
-                    ready.unregister(key.data).data.close()
+                    ready.unregister(connection)
+                    connection.close()
         return answers / (time.perf_counter() - began)
 
 

@@ -92,8 +92,10 @@ def race_on_stdio() -> None:
 
 
 def rate(server: Http, tool: str) -> float:
-    request = server.prepare_call(tool, {"text": words(8)})
-    rates = [server.rate(request, 64, 2, lambda answer: text_of(answer["result"]) == "8") for _ in range(3)]
+    """With 64 connections. They are eight agents', since one alone would reach its limit of requests a second."""
+    agents = [Http(server.port, run("token", "create", "--agent", f"a{number}")) for number in range(8)]
+    requests = [agent.prepare_call(tool, {"text": words(8)}) for agent in agents] * 8
+    rates = [server.rate(requests, 2, lambda answer: text_of(answer["result"]) == "8") for _ in range(3)]
     return statistics.median(rates)
 
 

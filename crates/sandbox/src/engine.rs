@@ -61,8 +61,8 @@ fn config() -> Config {
 fn pool() -> PoolingAllocationConfig {
     let can_scan = PoolingAllocationConfig::is_pagemap_scan_available();
     let keep_resident = if can_scan { KEEP_RESIDENT_BYTES } else { KEEP_RESIDENT_BYTES_UNSCANNED };
-    // One instance may be waiting to be wiped.
-    let (mut pool, slots) = (PoolingAllocationConfig::new(), SLOTS + crate::program::MAX_SLOTS);
+    let (mut pool, slots) =
+        (PoolingAllocationConfig::new(), SLOTS + crate::wiper::MAX_SPENT * crate::program::MAX_SLOTS);
     pool.total_component_instances(slots)
         .total_stacks(slots)
         .total_memories(slots)

@@ -12,8 +12,8 @@ mod instance;
 mod program;
 mod python;
 mod senses;
-mod spent;
 mod ticker;
+mod wiper;
 
 use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
@@ -34,8 +34,8 @@ use program::Guest;
 pub use program::Program;
 pub use python::{Image, Interpreter, PythonCode, ScriptFolders};
 pub use senses::{Impressions, Senses};
-use spent::Spent;
 use ticker::Ticker;
+use wiper::Wiper;
 
 /// A definition is a constant. This is thousands of times what one takes, and runs out in a second.
 const DEFINITION_FUEL: u64 = 1_000_000_000;
@@ -101,7 +101,7 @@ pub struct Sandbox {
     /// waits for can always start.
     callers: [Semaphore; MAX_LEVELS - 1],
     ticker: Ticker,
-    spent: Spent,
+    wiper: Wiper,
 }
 
 impl Sandbox {
@@ -115,7 +115,7 @@ impl Sandbox {
             slots: Semaphore::new(engine::SLOTS as usize),
             callers: std::array::from_fn(|_| Semaphore::new(engine::SLOTS as usize / MAX_LEVELS)),
             ticker: Ticker::start(&engine).map_err(Error::internal)?,
-            spent: Spent::default(),
+            wiper: Wiper::start().map_err(Error::internal)?,
             engine,
             allocation,
         })
@@ -179,7 +179,6 @@ impl Sandbox {
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
         let Job { input, limits, deadline, .. } = job;
         let _running = self.ticker.running();
-        self.spent.wipe();
         // Declared in this order so that the instance is dropped before its slots are given away.
         let (mut as_caller, mut slots) = (None, None);
         let mut instance = Instance::new(&self.engine, Some(&job), program.folders(job.script), limits, deadline);
@@ -198,8 +197,8 @@ impl Sandbox {
         let result =
             ended.and_then(|result| settled.map(|()| result)).unwrap_or_else(|stop| Err(Failure::Stopped(stop)));
         let (fuel, memory_bytes) = (instance.fuel_used(), instance.memory_bytes());
-        if memory_bytes >= spent::WORTH_PUTTING_OFF {
-            self.spent.put(instance.cut_off());
+        if memory_bytes >= wiper::WORTH_HANDING_OVER {
+            self.wiper.take(instance.cut_off());
         }
         Finished { result, fuel, memory_bytes }
     }

@@ -20,7 +20,12 @@ from skillbox.errors import Failure
 _PACKAGES = "/packages"
 # Of the source that is not imported ahead, this much is at least compiled ahead.
 _COMPILED_BYTES = 3 << 20
-_REHEARSAL = "SKILL_DEFINITION = {}\nasync def execute(inp, context):\n    return str(len(inp['text'].split()))"
+_REHEARSAL = """import asyncio
+SKILL_DEFINITION = {}
+async def execute(inp, context):
+    if inp["waits"]:
+        await asyncio.sleep(0)
+    return str(inp)"""
 
 _compiled: dict[str, bytes] = {}
 # Generators that the system seeded. Each instance seeds them anew.
@@ -52,8 +57,8 @@ def warm(request: str) -> bool:
         _compile_ahead()
     # CPython specialises the code that it has run a few times.
     code, source = marshal.loads(inspection.inspect(_REHEARSAL)[1])
-    for _ in range(20):
-        running.execute(code, source, '{"text": "a b"}')
+    for round in range(40):
+        running.execute(code, source, json.dumps({"waits": round % 2}))
     gc.collect()
     # A collection would otherwise write to every object, and so copy the whole image.
     gc.freeze()

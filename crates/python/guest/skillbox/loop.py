@@ -1,7 +1,7 @@
 """An asyncio event loop that waits on the host. Asyncio's own needs sockets and threads."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, NoReturn
 
 from skillbox import host
@@ -23,6 +23,16 @@ class Loop(asyncio.BaseEventLoop):
 
     def time(self) -> float:
         return host.now()
+
+    def finish[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """As `run_until_complete`. Most skills never wait, and then the loop need not turn at all."""
+        self._run_forever_setup()  # type: ignore[attr-defined]
+        try:
+            task = asyncio.Task(coroutine, loop=self, eager_start=True)
+        finally:
+            self._run_forever_cleanup()  # type: ignore[attr-defined]
+        is_over = task.done() and not self._ready  # type: ignore[attr-defined]
+        return task.result() if is_over else self.run_until_complete(task)
 
     def _process_events(self, events: list[object]) -> None:
         pass

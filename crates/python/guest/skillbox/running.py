@@ -79,7 +79,7 @@ def _with_module(code: CodeType, source: str, use: Callable[[ModuleType], str]) 
 
 
 def _finish(coroutine: CoroutineType[Any, Any, object]) -> object:
-    result = _loop.run_until_complete(coroutine)
+    result = _loop.finish(coroutine)
     if isinstance(result, CoroutineType):
         raise Failure(
             "skill_failed",
