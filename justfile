@@ -32,9 +32,22 @@ bench:
     python3 benches/interfaces.py
     cargo bench --locked --package skillbox --bench capabilities --bench python --bench instructions --bench pipeline
 
-# Kill servers and commands in mid-write, KILLS times each
-kills KILLS="300":
-    SKILLBOX_TEST_KILLS={{KILLS}} cargo test --locked --workspace --test end_to_end when_killed -- --nocapture
+# Kill servers and commands in mid-write, 1,000 times in all
+kills:
+    SKILLBOX_TEST_KILLS=250 cargo test --locked --workspace --test end_to_end when_killed -- --nocapture
+
+# Fail every write, sync and rename in turn
+storage-errors:
+    SKILLBOX_TEST_STRIDE=1 cargo test --locked --workspace --test end_to_end faults::disk
+
+# A million mixed calls, while skills are replaced
+soak:
+    cargo build --locked --release --package skillbox
+    SKILLBOX_TEST_CALLS=1000000 SKILLBOX_TEST_PROGRAM=$PWD/target/release/skillbox cargo test --locked --workspace --test end_to_end faults::soak -- --nocapture
+
+# Fuzz the parsers
+fuzz SEED="1" ROUNDS="200000":
+    SKILLBOX_TEST_SEED={{SEED}} SKILLBOX_TEST_ROUNDS={{ROUNDS}} cargo test --locked --workspace --test end_to_end faults::fuzz
 
 # Install the `skillbox` program
 install:

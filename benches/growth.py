@@ -97,9 +97,10 @@ def time_waiting(calls: int = 1000) -> None:
                 client.send("tools/call", {"name": "relay", "arguments": get})
             slow.settimeout(20)
             waiting = [slow.accept()[0] for _ in range(calls)]
-            each = (megabytes(client.process) - before) / calls
             for connection in waiting:
                 connection.recv(4096)
+            each = (megabytes(client.process) - before) / calls
+            for connection in waiting:
                 connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\nlate")
             for _ in waiting:
                 has(text_of(client.reply()), "late")

@@ -23,6 +23,8 @@ fn a_page_is_read_after_its_scripts_have_run() {
              document.body.insertAdjacentHTML('beforeend', `<p id=late>${await answer.text()}</p>`) }, 300)</script>",
         ),
         "/data" if request.headers.contains("cookie: visit=1") => response("200 OK", &request.body),
+        "/partial" => html("<p>Half</p><script src=/broken></script>"),
+        "/broken" => Vec::new(),
         _ => response("404 Not Found", "nothing"),
     }
     });
@@ -36,7 +38,9 @@ fn a_page_is_read_after_its_scripts_have_run() {
         read("/app", json!({"max_chars": 3})),
         read("/app", json!({"selector": "\"); document.title = ('"})),
         read("/missing", json!({})),
+        read("/partial", json!({})),
     ]);
+    crate::support::has(answers[4].as_str().unwrap(), "Half\n\n[Parts of the page failed to load");
     assert_eq!(answers[..2], ["sent", "Caf\n... [truncated at 3 chars]"]);
     refused(&answers[2], "invalid_input", "valid CSS");
     refused(&answers[3], "unreachable", "404");

@@ -85,6 +85,27 @@ fn a_redirect_needs_its_own_permission_and_takes_no_credential_along() {
 }
 
 #[test]
+fn a_redirect_keeps_the_method_as_browsers_do_and_a_range_is_of_plain_bytes() {
+    let server = WebServer::start(|request| match &request.path[1..] {
+        "end" => echo(request),
+        status => response(&format!("{status} Moved\nlocation: /end"), ""),
+    });
+    let home = Home::granting(&[server.permission()]);
+    for (method, status, then) in [
+        ("PUT", 301, "PUT"),
+        ("DELETE", 302, "DELETE"),
+        ("POST", 302, "GET"),
+        ("PUT", 303, "GET"),
+        ("POST", 307, "POST"),
+    ] {
+        home.step(json!(["http", method, server.url(&format!("/{status}")), {"bytes": [7], "headers": {"range": "bytes=0-9"}}]));
+        let last = server.requests().pop().unwrap();
+        assert_eq!((&*last.method, last.body.is_empty()), (then, then == "GET"), "{method} {status}");
+        assert!(last.headers.contains("accept-encoding: identity"), "{}", last.headers);
+    }
+}
+
+#[test]
 fn a_body_is_capped_after_decompression() {
     let server = WebServer::start(|request| {
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

@@ -79,6 +79,21 @@ fn a_skill_keeps_its_locked_wheels_and_needs_no_index_once_it_is_added() {
 }
 
 #[test]
+fn an_index_that_fails_is_not_passed_over_for_the_next() {
+    let mut home = Home::for_python();
+    let (file, bytes) = wheel("inhouse", "1.0", "", &[("inhouse.py", "")]);
+    home.file(&format!("wheels/{file}"), bytes);
+    let index = WebServer::start(|_| response("503 Down", ""));
+    home.environment = vec![
+        ("PIP_INDEX_URL", index.url("/")),
+        ("PIP_RETRIES", "0".to_owned()),
+        ("PIP_FIND_LINKS", home.path("wheels").display().to_string()),
+    ];
+    let file = home.file("s.py", skill("s", &json!({"dependencies": ["inhouse"]}), "", "return 1"));
+    home.run(&["add", file]).failed(1, "invalid_skill", &format!("the index at 127.0.0.1:{} failed", index.port));
+}
+
+#[test]
 fn packages_that_vanish_from_the_cache_are_unpacked_again_from_the_home() {
     let name = format!("vanishing{}", std::process::id());
     let (home, _index, files) = with_index(vec![wheel(&name, "1", "", &[(&format!("{name}.txt"), "here")])]);

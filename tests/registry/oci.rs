@@ -38,6 +38,10 @@ fn each_kind_comes_back_with_its_digest_and_signature() {
         );
     }
     assert_eq!(home.ok(&["run", "word_count", "-i", r#"{"text": "a b"}"#]), "2");
+
+    let tagged = registry.reference("team/word_count:1");
+    maker.ok(&["push", "word_count", &tagged]);
+    Home::with(&["word_count"]).run(&["push", "word_count", &tagged]).failed(3, "conflict", "has a signature");
 }
 
 #[test]

@@ -166,6 +166,33 @@ fn a_failure_is_retried_then_reported_and_a_failed_delivery_does_not_run_the_ski
 }
 
 #[test]
+fn a_retry_delivers_just_the_files_that_are_left_and_a_report_with_no_retry_is_kept() {
+    let (home, posts) = (Home::with(&["relay"]), AtomicUsize::new(0));
+    let channel = WebServer::start(move |_| {
+        response(if posts.fetch_add(1, Ordering::SeqCst) == 2 { "500 No" } else { "200 OK" }, "")
+    });
+    let broken = WebServer::start(|_| response("500 Broken", ""));
+    home.ok(&["channel", "add", "ops", "--webhook", &channel.url("/")]);
+    home.ok(&["channel", "add", "down", "--webhook", &broken.url("/")]);
+    let files = json!({"steps": [["post_file", "caller", "a.txt", "FIRST", ""], ["post_file", "caller", "b.txt", "SECOND", ""]]}).to_string();
+    add(
+        &home,
+        "Files",
+        &["--cron", "0 0 1 1 *", "--channel", "ops", "--retries", "1", "--skill", "relay", "-i", &files],
+    );
+    add(&home, "Water the plants", &["--cron", "0 0 1 1 *", "--channel", "down"]);
+    let _server = home.serve(&CLOCK);
+    fire_at(&home, "2099-06-01T00:00:00Z", 2);
+    let all = fire_at(&home, "2099-06-01T00:01:00Z", 1);
+    assert_eq!((&all[0]["last_result"], &all[0]["undelivered"]), (&json!("ok"), &json!(null)));
+    assert_eq!(all[1]["undelivered"], "Water the plants");
+    let bodies: Vec<_> =
+        channel.requests().into_iter().map(|request| String::from_utf8(request.body).unwrap()).collect();
+    assert_eq!(bodies.len(), 4);
+    bodies.iter().zip(["null", "FIRST", "SECOND", "SECOND"]).for_each(|(body, words)| has(body, words));
+}
+
+#[test]
 fn a_firing_has_its_owners_authority_of_that_moment() {
     let hook = WebServer::start(echo);
     let home = Home::granting(&["schedule", &hook.permission()]);

@@ -5,7 +5,7 @@ use std::io::{Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 
 use skillbox_model::{Error, Result};
-use skillbox_store::disk;
+use skillbox_system::{WorkDir, disk};
 use zip::write::SimpleFileOptions;
 
 use crate::{check_paths, invalid, unreadable};
@@ -15,7 +15,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 pub(crate) const MAX_ENTRIES: usize = 50_000;
 
 pub(crate) struct Unpacked {
-    _dir: tempfile::TempDir,
+    _dir: WorkDir,
     /// Named after the archive, which names a skill that has no other name.
     pub(crate) root: PathBuf,
 }
@@ -61,7 +61,7 @@ pub(crate) fn unpack(path: &Path) -> Result<Unpacked> {
     }
     check_paths(files.iter().map(|(_, name)| name.as_str()))?;
 
-    let dir = disk::private_temp_dir("skillbox-archive-")?;
+    let dir = WorkDir::temporary()?;
     let root = dir.path().canonicalize().map_err(Error::storage)?.join(path.file_stem().unwrap_or_default());
     std::fs::create_dir(&root).map_err(Error::storage)?;
     let mut bytes_left = MAX_BYTES;

@@ -11,13 +11,21 @@ use crate::archive::{MAX_BYTES, MAX_ENTRIES};
 use crate::location::Repository;
 use crate::{invalid, signature, tree};
 
-const SETTINGS: [&str; 4] =
-    ["core.autocrlf=false", "core.hooksPath=/dev/null", "http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
+/// What is fetched is kept as one pack, so this bounds all of it.
+const MAX_PACK_BYTES: u64 = 1 << 30;
+const SETTINGS: [&str; 5] = [
+    "fetch.unpackLimit=1",
+    "core.autocrlf=false",
+    "core.hooksPath=/dev/null",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+];
 /// A hook of another repository that runs skillbox has these set.
 const OF_ANOTHER_REPOSITORY: [&str; 4] = ["GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"];
 
 fn git(arguments: &[&str]) -> Command {
     let mut command = Command::new("git");
+    skillbox_system::child::confine(&mut command, MAX_PACK_BYTES);
     command.envs((!std::io::stdin().is_terminal()).then_some(("GIT_TERMINAL_PROMPT", "0")));
     for name in OF_ANOTHER_REPOSITORY {
         command.env_remove(name);
@@ -70,6 +78,8 @@ fn run(mut command: Command) -> Result<String> {
     let hint = "Check the URL and the branch, tag or whole commit hash, and that `git clone` can reach it.";
     let hint = if said.contains("gitfile") {
         "`file://` names a repository. Give any other file as a plain path."
+    } else if said.contains("index-pack") {
+        "The commit must be under 1 GiB when packed, and /tmp must have room for it."
     } else {
         hint
     };

@@ -62,6 +62,10 @@ impl Location {
     pub fn parse(written: &Path) -> Result<Self> {
         let is_remote = |text: &&str| (text.contains("://") || text.starts_with("git@")) && !written.exists();
         let Some(text) = written.to_str().filter(is_remote) else { return Ok(Self::Path(written.to_owned())) };
+        // The URL parser would pass over them, and git would not.
+        if text.contains(char::is_control) {
+            return Err(unusable("it has a control character"));
+        }
         if text.starts_with("oci://") {
             return Artifact::parse(text).map(Self::Oci);
         }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use skillbox_model::{Error, Result};
-use skillbox_store::disk;
+use skillbox_system::WorkDir;
 
 use crate::location::{Location, Repository};
 use crate::{Source, find, git, signature, skill_md, tree};
 
 pub(crate) struct Fetched {
-    _dir: tempfile::TempDir,
+    _dir: WorkDir,
     /// What stands for the location on disk.
     path: PathBuf,
     pub(crate) location: Location,
@@ -82,8 +82,8 @@ fn stem_of(name: &str) -> String {
     stem.to_string_lossy().chars().filter(|c| !c.is_control()).take(64).collect()
 }
 
-fn private_folder() -> Result<(tempfile::TempDir, PathBuf)> {
-    let dir = disk::private_temp_dir("skillbox-source-")?;
+fn private_folder() -> Result<(WorkDir, PathBuf)> {
+    let dir = WorkDir::temporary()?;
     let real = dir.path().canonicalize().map_err(Error::storage)?;
     Ok((dir, real))
 }

@@ -68,6 +68,9 @@ pub async fn browse(
         taken.text =
             format!("{}\n\n[Parts of the page were not loaded, for want of: {}]", taken.text, blocked.join(" "));
     }
+    if let Some(cause) = visit.traffic.failure.lock().take() {
+        taken.text = format!("{}\n\n[Parts of the page failed to load. The first: {cause}]", taken.text);
+    }
     Ok(taken)
 }
 
@@ -76,6 +79,7 @@ struct Traffic {
     requests: AtomicUsize,
     bytes: AtomicUsize,
     blocked: Mutex<BTreeSet<Permission>>,
+    failure: Mutex<Option<String>>,
     /// The id of the page's own frame, and how its latest document came: a status, or a fault.
     frame: Mutex<Value>,
     document: Mutex<Option<Result<u16, Fault>>>,
@@ -222,6 +226,8 @@ impl Visit<'_> {
             if blocked.len() < 10 {
                 blocked.insert(permission.clone());
             }
+        } else if let (Err(Fault::Failed(error)), true) = (&fetched, paused.get("frameId").is_some()) {
+            self.traffic.failure.lock().get_or_insert_with(|| error.message.clone());
         }
         let id = &paused["requestId"];
         let (method, parameters) = match fetched {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Channel, ChannelKind, Code, Error, Post, PostedFile, Services};
 
-use crate::network::{Network, Trust, Zone, read_body};
+use crate::network::{Network, read_body};
 use crate::web::service_request;
 use crate::{Fault, Guard, Reach};
 
@@ -55,9 +55,12 @@ pub async fn post(
     };
     guard.before(Reach::Changes, format!("post to channel {id}")).await?;
     let mut pause = Duration::ZERO;
-    for payload in payloads {
+    for (posted, payload) in payloads.iter().enumerate() {
         tokio::time::sleep(pause).await;
-        pause = deliver(network, guard, channel, &payload, file.take()).await.map_err(|fault| match fault {
+        pause = deliver(network, guard, channel, payload, file.take()).await.map_err(|fault| match fault {
+            Fault::Failed(error) if posted > 0 => error
+                .about(format_args!("channel `{id}`, after {posted} of {} parts had been posted", payloads.len()))
+                .into(),
             Fault::Failed(error) => error.about(format_args!("channel `{id}`")).into(),
             needs @ Fault::Needs(_) => needs,
         })?;
@@ -75,7 +78,7 @@ async fn deliver(
 ) -> Result<Duration, Fault> {
     let mut tries = 0;
     loop {
-        let response = network.send(request(channel, payload, file)?, Zone::Intranet, Trust::Verified).await?;
+        let response = network.send_to_service(request(channel, payload, file)?).await?;
         let status = response.status();
         let number = |name| response.headers().get(name)?.to_str().ok()?.parse::<f64>().ok();
         let (retry_after, reset_after) = (number("retry-after"), number("x-ratelimit-reset-after"));
@@ -120,6 +123,8 @@ fn request(channel: &Channel, payload: &Value, file: Option<&PostedFile>) -> Res
     let (content_type, body) = match file {
         None => ("application/json".to_owned(), payload.to_string().into()),
         Some(file) => {
+            // A slow link takes minutes. The run's own limit still holds.
+            *request.timeout_mut() = None;
             let part = Part::bytes(file.data.clone()).file_name(file.filename.clone()).mime_str(file.mimetype());
             let form = Form::new()
                 .percent_encode_noop()

@@ -85,6 +85,12 @@ impl Network {
         client.clone()?.execute(request).await.map_err(|cause| explain(&url, &cause))
     }
 
+    /// To a service that the admin named. It may be a private one, and otherwise goes through the proxy.
+    pub(crate) async fn send_to_service(&self, request: reqwest::Request) -> Result<reqwest::Response, Fault> {
+        let is_public = self.proxy.is_some() && self.addresses(request.url(), Zone::Public).await.is_ok();
+        self.send(request, if is_public { Zone::Public } else { Zone::Intranet }, Trust::Verified).await
+    }
+
     pub(crate) fn is_proxied(&self, zone: Zone) -> bool {
         zone == Zone::Public && self.proxy.is_some()
     }

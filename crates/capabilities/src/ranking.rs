@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use skillbox_model::{Error, Result};
-use skillbox_store::disk;
+use skillbox_system::disk;
 use tantivy::collector::TopDocs;
 use tantivy::directory::MmapDirectory;
 use tantivy::query::{BooleanQuery, BoostQuery, DisjunctionMaxQuery, Query, TermQuery};

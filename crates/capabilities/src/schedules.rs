@@ -15,7 +15,7 @@ use skillbox_model::text::excerpt;
 use skillbox_model::{AgentName, Digest, Limit, Limits, Permissions, Result, SkillName};
 use skillbox_store::{Snapshot, Store, Table, Transaction};
 
-pub use firing::{claim, finish};
+pub use firing::{Report, claim, finish, undelivered};
 pub use steps::{OnFailure, Step, Work};
 pub use task::{Action, Task};
 
@@ -34,7 +34,8 @@ pub struct Schedule {
     pub writer: Option<Writer>,
     due: Option<Timestamp>,
     is_retry: bool,
-    pub undelivered: Option<String>,
+    /// The text of its last report, if the channel did not take all of that.
+    undelivered: Option<String>,
     pub progress: Progress,
 }
 
@@ -85,6 +86,9 @@ pub struct Shown {
     pub progress: Progress,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// For admins: the text of its last report, if the channel did not take it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undelivered: Option<String>,
 }
 
 /// One agent's schedules.
@@ -134,9 +138,8 @@ impl Schedules<'_> {
     }
 
     pub fn list(&self) -> Result<Vec<Shown>> {
-        let mut all = listed(self.store, &key_of(self.agent, ""))?;
-        all.retain(|schedule| self.by.is_none() || schedule.skill.is_some());
-        Ok(all)
+        let all = listed(self.store, &key_of(self.agent, ""))?;
+        Ok(all.iter().filter(|schedule| self.by.is_none() || schedule.writer.is_some()).map(Schedule::shown).collect())
     }
 
     /// Once resumed, a cron leaves out the times that it missed while it was paused.
@@ -208,6 +211,7 @@ impl Schedule {
             task: self.task.clone(),
             progress: self.progress.clone(),
             warning: None,
+            undelivered: None,
         }
     }
 
@@ -219,7 +223,14 @@ impl Schedule {
 /// Every agent's, oldest first.
 pub fn all(store: &Store) -> Result<Vec<Shown>> {
     let warning = warning(store)?;
-    Ok(listed(store, "")?.into_iter().map(|schedule| Shown { warning: warning.clone(), ..schedule }).collect())
+    Ok(listed(store, "")?
+        .into_iter()
+        .map(|schedule| Shown {
+            warning: warning.clone(),
+            undelivered: schedule.undelivered.clone(),
+            ..schedule.shown()
+        })
+        .collect())
 }
 
 fn warning(store: &Store) -> Result<Option<String>> {
@@ -234,10 +245,10 @@ pub fn purge<S: BuildHasher>(store: &Store, skill_ids: &HashSet<u64, S>) -> Resu
     })
 }
 
-fn listed(store: &Store, prefix: &str) -> Result<Vec<Shown>> {
+fn listed(store: &Store, prefix: &str) -> Result<Vec<Schedule>> {
     let mut all: Vec<Schedule> = store.state.read(|snapshot| snapshot.values(Table::Schedules, prefix))?;
     all.sort_by_key(|schedule| schedule.created_at);
-    Ok(all.iter().map(Schedule::shown).collect())
+    Ok(all)
 }
 
 fn first_time(task: &Task) -> Result<Timestamp> {
@@ -255,14 +266,19 @@ fn due_key(time: Timestamp, key: &str) -> String {
 /// Keeps the index of due times in step.
 fn save(transaction: &mut Transaction, schedule: &Schedule) -> Result<()> {
     let key = key_of(&schedule.agent, &schedule.id);
-    transaction.get::<Schedule>(Table::Schedules, &key)?.map(|before| remove(transaction, &before)).transpose()?;
+    let before = transaction.get::<Schedule>(Table::Schedules, &key)?;
+    before.and_then(|before| before.due_key()).map(|due| transaction.delete(Table::DueSchedules, &due)).transpose()?;
+    if schedule.undelivered.is_none() {
+        transaction.delete(Table::UndeliveredFiles, &key)?;
+    }
     schedule.due_key().map(|due| transaction.set_text(Table::DueSchedules, &due, Some(&key))).transpose()?;
     transaction.put(Table::Schedules, &key, schedule)
 }
 
 fn remove(transaction: &mut Transaction, schedule: &Schedule) -> Result<()> {
     schedule.due_key().map(|due| transaction.delete(Table::DueSchedules, &due)).transpose()?;
-    transaction.delete(Table::Schedules, &key_of(&schedule.agent, &schedule.id))
+    let key = key_of(&schedule.agent, &schedule.id);
+    [Table::Schedules, Table::UndeliveredFiles].into_iter().try_for_each(|table| transaction.delete(table, &key))
 }
 
 /// Reads the JSON that a guest gives for a schedule's fields.

@@ -7,17 +7,20 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Error, Result, SshHost};
-use skillbox_store::disk;
+use skillbox_system::WorkDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// sshd allows ten sessions on a connection by default. The master has one, and others may be closing.
 const SESSIONS: usize = 8;
+/// `ConnectTimeout` ends with the key exchange, and a login can hang after that.
+const PATIENCE: Duration = Duration::from_secs(30);
 const READY: &str = "skillbox-connected";
 
 /// These come before the user's own SSH configuration, and so win over it.
@@ -45,7 +48,7 @@ struct Connection {
 struct Master {
     process: Child,
     /// Holds the control socket, whose path has to be short.
-    dir: tempfile::TempDir,
+    dir: WorkDir,
 }
 
 impl Connections {
@@ -59,14 +62,17 @@ impl Connections {
         slot.take_if(|master| !matches!(master.process.try_wait(), Ok(None)));
         let master = match &mut *slot {
             Some(master) => master,
-            empty => empty.insert(connect(host).await?),
+            empty => {
+                let late = |_| explain(&format!("the host did not start a shell within {PATIENCE:?}"));
+                empty.insert(tokio::time::timeout(PATIENCE, connect(host)).await.map_err(late)??)
+            }
         };
         Ok((ssh(host, master.dir.path(), "ControlMaster=no", "exec sh"), session))
     }
 }
 
 async fn connect(host: &SshHost) -> Result<Master> {
-    let dir = disk::private_temp_dir("skillbox-ssh-")?;
+    let dir = WorkDir::temporary()?;
     let mut command = ssh(host, dir.path(), "ControlMaster=yes", &format!("echo {READY}; exec cat"));
     let mut process = command
         .stdin(Stdio::piped())

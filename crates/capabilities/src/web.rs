@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use skillbox_model::text::{excerpt, one_line};
-use skillbox_model::{Code, Error, HttpRequest, HttpResponse};
+use skillbox_model::{Code, Error, HttpRequest, HttpResponse, Limits};
 use url::Url;
 
 pub use probe::probe;
 
-use crate::network::{Network, Trust, Zone, read_body};
+use crate::network::{Network, read_body};
 use crate::{Fault, Guard, Reach, Vault, abandonable};
 
 const PAGE_CHARS: usize = 16_000;
@@ -117,15 +117,13 @@ pub async fn search(
     let unavailable = |problem: &str, hint| Error::new(Code::Unavailable, problem, hint);
     let set_up =
         "An admin can name a SearXNG instance in skillbox.toml: `searxng = \"http://HOST:PORT\"` under [search].";
-    let mut url = settings.searxng.clone().ok_or_else(|| unavailable("no search provider is set up", set_up))?;
+    let url = settings.searxng.clone().ok_or_else(|| unavailable("no search provider is set up", set_up))?;
     if query.trim().is_empty() || query.len() > 2000 {
         return Err(Error::invalid_input("the query is empty or too long", "Search for a few words.").into());
     }
-    url.set_path(&format!("{}/search", url.path().trim_end_matches('/').trim_end_matches("/search")));
-    url.query_pairs_mut().append_pair("q", query).append_pair("format", "json");
 
     guard.before(Reach::Looks, format!("search {}", url.origin().ascii_serialization())).await?;
-    let response = network.send(service_request(reqwest::Method::GET, url)?, Zone::Intranet, Trust::Verified).await?;
+    let response = network.send_to_service(service_request(reqwest::Method::GET, search_url(url, query))?).await?;
     let status = response.status();
     let answer = serde_json::from_slice::<Answer>(&read_body(response, guard.limits()).await?).map_err(|_| {
         let hint = if status == 403 { "Add `json` to `search.formats` in SearXNG's settings.yml." } else { set_up };
@@ -144,6 +142,32 @@ pub async fn search(
         })
         .collect();
     Ok(if entries.is_empty() { "No results.".to_owned() } else { entries.join("\n\n") })
+}
+
+pub fn search_url(mut provider: Url, query: &str) -> Url {
+    provider.set_path(&format!("{}/search", provider.path().trim_end_matches('/').trim_end_matches("/search")));
+    provider.query_pairs_mut().append_pair("q", query).append_pair("format", "json");
+    provider
+}
+
+/// Fetches from a service that the admin named, as a search or a post would reach it.
+pub async fn look_at_service(network: &Network, url: Url) -> Result<Vec<u8>, Error> {
+    let look = async {
+        let response = network.send_to_service(service_request(reqwest::Method::GET, url)?).await?;
+        if !response.status().is_success() {
+            return Err(Error::new(
+                Code::Unreachable,
+                format!("it answered {}", response.status()),
+                "Check its address.",
+            )
+            .into());
+        }
+        read_body(response, &Limits::default()).await
+    };
+    look.await.map_err(|fault| match fault {
+        Fault::Failed(error) => error,
+        Fault::Needs(needed) => Error::internal(format!("an admin was refused `{needed}`")),
+    })
 }
 
 /// A request to a service that the admin named. A user and password in its URL become Basic authentication.

@@ -11,6 +11,7 @@ mod check;
 mod completions;
 mod config;
 mod diff;
+mod doctor;
 mod enable;
 mod export;
 mod gc;
@@ -128,6 +129,7 @@ pub enum Command {
     Serve(serve::Serve),
     #[command(subcommand)]
     Token(token::Token),
+    Doctor(doctor::Doctor),
     Setup(setup::Setup),
     Completions(completions::Completions),
 }
@@ -142,6 +144,7 @@ impl Command {
             Self::Script(command) => return command.run().await,
             Self::Update(command) => return command.run(),
             Self::Replay(command) => return command.run().await,
+            Self::Doctor(command) => return command.run().await,
             Self::Tree(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Push(command) => command.run().await,

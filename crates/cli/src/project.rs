@@ -2,15 +2,16 @@
 
 use skillbox_model::SkillName;
 
+// These are links, which `cargo package` follows. It leaves out any folder with a `Cargo.toml`.
 macro_rules! sdk_files {
     ($($path:literal),* $(,)?) => {
-        [$((concat!("skillbox-sdk/", $path), include_str!(concat!("../../sdk/", $path)))),*]
+        [$((concat!("skillbox-sdk/", $path), include_str!(concat!("../templates/sdk/", $path)))),*]
     };
 }
 
 const SDK: [(&str, &str); 25] = sdk_files![
-    "Cargo.toml",
-    "macros/Cargo.toml",
+    "Cargo.toml.template",
+    "macros/Cargo.toml.template",
     "macros/src/lib.rs",
     "src/context.rs",
     "src/error.rs",
@@ -49,7 +50,9 @@ const PYTHON: [(&str, &str); 2] = [
 
 /// Each file's path inside the project, and its text.
 pub fn rust(name: &SkillName) -> Vec<(String, String)> {
-    named(&TEMPLATES, name).chain(SDK.map(|(path, text)| (path.to_owned(), text.to_owned()))).collect()
+    named(&TEMPLATES, name)
+        .chain(SDK.map(|(path, text)| (path.trim_end_matches(".template").to_owned(), text.to_owned())))
+        .collect()
 }
 
 pub fn python(name: &SkillName) -> Vec<(String, String)> {

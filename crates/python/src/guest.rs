@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use skillbox_model::{Code, Digest, Error, Result};
-use skillbox_store::disk;
+use skillbox_system::{WorkDir, disk};
 
 use crate::link::{Linked, link};
 use crate::tools::{PINS, Tools};
@@ -55,7 +55,7 @@ pub fn guest_digest() -> Digest {
 
 /// Takes about 20 seconds. The tools must have been fetched.
 pub async fn build_guest(tools: &Tools, cache: &Path) -> Result<Linked> {
-    let work = disk::draft_dir_beside(&cache.join("guest"))?;
+    let work = WorkDir::beside(&cache.join("guest"))?;
     write_sources(&work.path().join("source"))?;
     // componentize-py would otherwise look through the user's own packages.
     fs_err::create_dir_all(work.path().join("empty/site-packages")).map_err(Error::storage)?;

@@ -6,11 +6,12 @@ use std::process::Stdio;
 
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Digest, Error, Result};
-use skillbox_store::disk;
+use skillbox_system::{WorkDir, disk};
 use tokio::process::Command;
 
 pub(crate) const PINS: &str = include_str!("../tools/requirements.txt");
 
+const MAX_FILE_BYTES: u64 = 1 << 30;
 const INSTALL_PYTHON: &str = "Python skills need Python 3.10 or later with pip on the host, to fetch their tools. \
     Install it (on Debian, `python3-pip`), or name one with `interpreter` under `[python]` in skillbox.toml.";
 
@@ -32,7 +33,7 @@ impl Tools {
         if self.dir.exists() {
             return Ok(());
         }
-        let work = disk::draft_dir_beside(&self.dir)?;
+        let work = WorkDir::beside(&self.dir)?;
         fs_err::write(work.path().join("pins.txt"), PINS).map_err(Error::storage)?;
         let mut pip = self.python(work.path());
         pip.args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-user"]);
@@ -57,6 +58,7 @@ impl Tools {
         let mut command = Command::new(&self.interpreter);
         // Whatever a killed pip leaves behind goes when `work` does.
         command.current_dir(work).env("TMPDIR", work).env("PIP_REQUIRE_VIRTUALENV", "0").env("RUST_BACKTRACE", "0");
+        skillbox_system::child::confine(command.as_std_mut(), MAX_FILE_BYTES);
         command.stdin(Stdio::null()).kill_on_drop(true);
         command
     }

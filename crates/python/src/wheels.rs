@@ -6,7 +6,7 @@ use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use skillbox_model::{Code, Error, Limit, Limits, Result};
-use skillbox_store::disk;
+use skillbox_system::{WorkDir, disk};
 
 use crate::requirements::normal_name;
 use crate::{Requirements, Tools};
@@ -28,7 +28,7 @@ pub async fn download(
     cache: &Path,
     limits: &Limits,
 ) -> Result<Vec<(String, Vec<u8>)>> {
-    let work = disk::draft_dir_beside(&cache.join("download"))?;
+    let work = WorkDir::beside(&cache.join("download"))?;
     let folder = work.path().join(".wheels");
     let mut pip = tools.script(DOWNLOAD, work.path());
     pip.arg(&folder).arg(MAX_WHEEL_BYTES.to_string()).args(requirements.as_slice());

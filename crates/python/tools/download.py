@@ -10,6 +10,7 @@ from typing import Any
 from pip._internal.cli import req_command
 from pip._internal.cli.main import main
 from pip._internal.exceptions import InstallationError
+from pip._internal.index import collector
 from pip._internal.models.target_python import TargetPython
 from pip._vendor.packaging import markers
 
@@ -46,6 +47,12 @@ def without_urls(*arguments: Any, **keywords: Any) -> Any:
     return wanted
 
 
+def without_skipping(link: Any, reason: object, meth: object = None) -> None:
+    """pip passes over an index that fails, and would take a package of the same name from the next."""
+    if getattr(getattr(reason, "response", None), "status_code", None) not in (403, 404):
+        raise InstallationError(f"the index at {link.netloc.rpartition('@')[2]} failed: {reason}")
+
+
 def without_programs(event: str, _: object) -> None:
     if event in ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"):
         raise PermissionError("nothing is run while packages are fetched")
@@ -55,6 +62,7 @@ folder, largest, *requirements = sys.argv[1:]
 markers.default_environment = GUEST.copy  # type: ignore[assignment]
 TargetPython.get_sorted_tags = pure_first  # type: ignore[method-assign,assignment]
 req_command.install_req_from_req_string = without_urls  # type: ignore[attr-defined]
+collector._handle_get_simple_fail = without_skipping
 sys.addaudithook(without_programs)
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(largest), int(largest)))
 options = ["--quiet", "--no-input", "--disable-pip-version-check", "--only-binary=:all:", "--dest", folder]

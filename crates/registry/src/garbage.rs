@@ -104,6 +104,9 @@ impl Registry {
         })?;
         needed.blobs.extend(locked.iter().map(Digest::hex));
 
+        if !is_dry_run {
+            self.store.blobs.sweep();
+        }
         let files = self.store.blobs.other_than(&needed.blobs)?;
         files.iter().filter(|_| !is_dry_run).try_for_each(|(hex, _)| self.store.blobs.delete(hex))?;
         Ok(Garbage {

@@ -51,8 +51,8 @@ use skillbox_store::Store;
 
 pub use access::Access;
 pub use admin::{
-    AddOptions, Admin, ChannelReport, Editable, Exported, HistoryEntry, Locking, MemoryOf, Node, Outdated, Period,
-    Replayed, Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
+    AddOptions, Admin, ChannelReport, Editable, Exported, Finding, Health, HistoryEntry, Locking, MemoryOf, Node,
+    Outdated, Period, Replayed, Review, ServiceKind, ServiceReport, SyncReport, Trial, Verdict,
 };
 pub use input::parse_input;
 pub use instructions::Manifest;

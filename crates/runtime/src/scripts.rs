@@ -11,7 +11,7 @@ use skillbox_capabilities::{Log, blocking, replies};
 use skillbox_model::text::{cut, excerpt};
 use skillbox_model::{Code, Digest, Error, Limit, Limits, Outcome, PostedFile, Resource, Result, SKILL_MD};
 use skillbox_sandbox::ScriptFolders;
-use skillbox_store::disk;
+use skillbox_system::{WorkDir, disk};
 
 use crate::run::Run;
 use crate::{Core, instructions, pipeline};
@@ -73,7 +73,7 @@ pub(crate) async fn run(mut run: Run, script: Arc<Script>) -> Result<Outcome> {
 
     let (given, skill_md) = (script.clone(), skill.entry.version.code);
     let (scratch, skill_dir) = blocking(move || {
-        let scratch = disk::private_temp_dir("skillbox-scratch-")?;
+        let scratch = WorkDir::temporary()?;
         given.files.iter().try_for_each(|(path, bytes)| disk::write_beneath(scratch.path(), path.as_ref(), bytes))?;
         Ok::<_, Error>((scratch, core.unpack_skill(skill_md, &resources)?))
     })
@@ -201,15 +201,12 @@ impl Core {
     fn unpack_skill(&self, skill_md: Digest, resources: &[Resource]) -> Result<PathBuf> {
         let key = Digest::of(json!([skill_md, resources]).to_string().as_bytes());
         let dir = self.options.cache.join("skills").join(key.hex());
-        if !dir.exists() {
-            let draft = disk::draft_dir_beside(&dir)?;
-            for (path, digest) in
-                resources.iter().map(|file| (file.path.as_str(), file.digest)).chain([(SKILL_MD, skill_md)])
-            {
-                disk::write_beneath(draft.path(), path.as_ref(), &self.store.blobs.get(&digest)?)?;
-            }
-            disk::publish_dir(draft.path(), &dir)?;
-        }
-        Ok(dir)
+        let mut files = resources.iter().map(|file| (file.path.as_str(), file.digest)).chain([(SKILL_MD, skill_md)]);
+        disk::derive_dir(&dir, |draft| {
+            files.try_for_each(|(path, digest)| {
+                disk::write_beneath(&draft.join("files"), path.as_ref(), &self.store.blobs.get(&digest)?)
+            })
+        })?;
+        Ok(dir.join("files"))
     }
 }

@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use skillbox_model::{Code, Digest, Error, Result};
-use skillbox_store::disk;
+use skillbox_system::disk;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 

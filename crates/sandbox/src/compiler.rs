@@ -28,7 +28,9 @@ const REBUILD: &str = "Build it again with `skillbox build`, and check that the 
 pub(crate) async fn compile(compiler: &Path, wasm: &[u8], limits: &Limits) -> Result<NativeCode> {
     check_header(wasm)?;
     let time = limits.time(Limit::CompileTimeout);
-    let mut child = Command::new(compiler)
+    let mut command = Command::new(compiler);
+    skillbox_system::child::confine(command.as_std_mut(), 0);
+    let mut child = command
         .args([COMPILER_ARGUMENT, &limits.get(Limit::CompileMemory).to_string(), &time.as_secs().to_string()])
         .env_clear()
         // By default mimalloc maps a gigabyte at start-up, and the cap would not see what is taken from that.
@@ -95,7 +97,7 @@ fn compile_stdin() -> wasmtime::Result<()> {
     if cfg!(target_os = "linux") {
         lower(Resource::Data, bytes)?;
     }
-    // The parent's timer normally comes first. This one holds if the parent is killed.
+    // The parent's timer normally comes first. Outside Linux, this one holds if the parent is killed.
     lower(Resource::Cpu, (seconds + 1) * std::thread::available_parallelism()?.get() as u64)?;
 
     let mut wasm = Vec::new();

@@ -9,7 +9,7 @@ use crate::instance::InstanceState;
 
 mod bindings {
     wasmtime::component::bindgen!({
-        path: "../../wit",
+        path: "wit",
         world: "skill",
         imports: { default: async | trappable },
         exports: { default: async },

@@ -22,7 +22,7 @@ use crate::{Program, Sandbox, compiler};
 
 mod bindings {
     wasmtime::component::bindgen!({
-        path: "../python/guest/python.wit",
+        path: "python.wit",
         world: "python",
         imports: { default: async | trappable },
         exports: { default: async },

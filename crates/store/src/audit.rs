@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use skillbox_model::{AuditRecord, Code, Error, Result};
 
 pub use marks::{AuditFilter, Mark};
+use skillbox_system::disk;
 
-use crate::disk;
 use index::Index;
 
 /// How every record starts. Quotes inside JSON strings are escaped, so it occurs nowhere else.
@@ -169,6 +169,13 @@ impl AuditReader {
                 _ => return Ok(end.unwrap_or(start)),
             }
         }
+    }
+
+    /// How many of its lines hold no record.
+    pub fn count_damaged(&self) -> Result<usize> {
+        let (mut index, damaged) =
+            (Index::open(self)?, |marks: &[Mark]| marks.iter().filter(|mark| !mark.is_record()).count());
+        (0..index.blocks).try_fold(damaged(&index.tail), |count, number| Ok(count + damaged(&index.block(number)?)))
     }
 
     pub(crate) fn record(&self, mark: &Mark) -> Result<Option<AuditRecord>> {

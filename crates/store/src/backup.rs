@@ -6,10 +6,11 @@ use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use skillbox_model::{Code, Error, Result};
+use skillbox_system::{WorkDir, disk};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::{AUDIT, BLOBS, Database, REGISTRY, STATE, Store, disk};
+use crate::{AUDIT, BLOBS, Database, REGISTRY, STATE, Store};
 
 const REGISTRY_ROWS: &str = "registry.jsonl";
 const STATE_ROWS: &str = "state.jsonl";
@@ -28,7 +29,12 @@ impl Store {
         if path.exists() {
             return Err(Error::new(Code::Conflict, format!("`{}` exists", path.display()), "Name a new file."));
         }
-        let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(|cause| failed(&cause))?;
+        // It holds secrets, so one that a killed process leaves is plain to see.
+        let draft = tempfile::Builder::new()
+            .prefix("skillbox-backup-")
+            .suffix(".partial")
+            .tempfile_in(path.parent().unwrap_or(path));
+        let draft = draft.map_err(|cause| failed(&cause))?;
         let mut archive = ZipWriter::new(BufWriter::new(draft.as_file()));
         let mut add = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
             let options =
@@ -72,7 +78,7 @@ impl Store {
             Ok(())
         };
         check_empty()?;
-        let draft = disk::draft_dir_beside(&self.home.join(REGISTRY))?;
+        let draft = WorkDir::beside(&self.home.join(REGISTRY))?;
         let files = unpack(path, draft.path())?;
         disk::sync_tree(draft.path()).map_err(Error::storage)?;
         check_empty()?;

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use skillbox_model::{Code, Digest, Error, Result};
-
-use crate::disk;
+use skillbox_system::disk;
 
 pub struct Blobs {
     dir: PathBuf,
@@ -54,6 +53,11 @@ impl Blobs {
         let sized =
             |name: String| Ok((name.clone(), fs_err::metadata(self.dir.join(name)).map_err(Error::storage)?.len()));
         self.names()?.into_iter().filter(|name| !wanted.contains(name)).map(sized).collect()
+    }
+
+    /// Removes what killed processes had half written.
+    pub fn sweep(&self) {
+        skillbox_system::sweep(&self.dir);
     }
 
     pub fn delete(&self, hex: &str) -> Result<()> {

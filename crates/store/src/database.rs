@@ -1,8 +1,9 @@
 //! One redb file, shared with other processes.
 
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,14 +13,15 @@ use redb::{
     TransactionError,
 };
 use skillbox_model::{Code, Error, Result};
+use skillbox_system::disk;
 
-use crate::disk;
 use crate::transaction::{Snapshot, Source, Table, Transaction};
 
 /// The version of what is stored in the tables.
 const FORMAT: u32 = 1;
 /// How long to wait for another process, which may be suspended in the middle of a write.
 const PATIENCE: Duration = Duration::from_secs(10);
+const RESTORE: &str = "Check its owner and mode. If it is damaged, restore a backup into a new home.";
 const CACHE_BYTES: usize = 16 << 20;
 
 pub struct Database {
@@ -30,11 +32,20 @@ pub struct Database {
     writer: Mutex<Option<Arc<redb::Database>>>,
     /// Queues this process's writers, so that only one of them polls for the file's lock.
     turn: Mutex<()>,
+    /// Of the file that it first opened.
+    identity: OnceLock<(u64, u64)>,
 }
 
 impl Database {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, patience: PATIENCE, reader: Mutex::default(), writer: Mutex::default(), turn: Mutex::default() }
+        Self {
+            path,
+            patience: PATIENCE,
+            reader: Mutex::default(),
+            writer: Mutex::default(),
+            turn: Mutex::default(),
+            identity: OnceLock::new(),
+        }
     }
 
     /// Reads everything that any process has committed so far.
@@ -62,6 +73,7 @@ impl Database {
 
     /// Writes every row as of one moment, each as a line of JSON.
     pub(crate) fn dump(&self, to: &mut dyn Write) -> Result<()> {
+        self.check()?;
         let Some(transaction) = self.begin_read()? else { return Ok(()) };
         for table in transaction.list_tables().map_err(Error::storage)? {
             let open =
@@ -105,6 +117,7 @@ impl Database {
 
     fn begin_write(&self, deadline: Instant) -> Result<redb::WriteTransaction> {
         let writer = self.writer()?;
+        self.check_in_place()?;
         loop {
             match writer.try_begin_write() {
                 Err(TransactionError::WouldBlock) if Instant::now() >= deadline => return Err(self.busy()),
@@ -115,8 +128,11 @@ impl Database {
     }
 
     fn writer(&self) -> Result<Arc<redb::Database>> {
-        if self.writer.lock().is_none() && !self.exists()? {
-            create(&self.path)?;
+        if self.writer.lock().is_none() {
+            if !self.exists()? {
+                create(&self.path)?;
+            }
+            disk::private_file().write(true).open(self.mark()).map_err(Error::storage)?;
         }
         self.handle(&self.writer, |path| builder().open(path))
     }
@@ -136,15 +152,14 @@ impl Database {
         let handle = match opened.recv_timeout(self.patience) {
             Ok(Ok(handle)) => handle,
             Ok(Err(cause)) => {
-                let hint = "Check its owner and mode. If it is damaged, restore a backup into a new home.".to_owned();
-                return Err(Error { hint, ..disk::failed("open", &self.path, &cause) });
+                return Err(Error { hint: RESTORE.to_owned(), ..disk::failed("open", &self.path, &cause) });
             }
             Err(mpsc::RecvTimeoutError::Timeout) => return Err(self.busy()),
             Err(mpsc::RecvTimeoutError::Disconnected) => {
                 return Err(disk::failed("open", &self.path, &"it is damaged"));
             }
         };
-        self.check_format(&handle)?;
+        self.check_format(&handle).and_then(|()| self.check_in_place())?;
         Ok(slot.lock().get_or_insert_with(|| Arc::new(handle)).clone())
     }
 
@@ -169,8 +184,49 @@ impl Database {
         result
     }
 
+    /// Fails if it did once. Starting afresh would hide the loss, and give new skills the ids of the old.
     fn exists(&self) -> Result<bool> {
-        self.path.try_exists().map_err(|cause| disk::failed("open", &self.path, &cause))
+        let was_made = self.mark().exists();
+        match self.path.try_exists().map_err(|cause| disk::failed("open", &self.path, &cause))? {
+            false if was_made => {
+                let hint = format!(
+                    "Put it back, or restore a backup into a new home. To go on without it, delete `{}`.",
+                    self.mark().display()
+                );
+                Err(Error::new(Code::Storage, format!("`{}` has been deleted", self.path.display()), hint))
+            }
+            exists => Ok(exists),
+        }
+    }
+
+    fn mark(&self) -> PathBuf {
+        self.path.with_extension("made")
+    }
+
+    /// What is written to a file that has been deleted or replaced would be acknowledged, and lost.
+    fn check_in_place(&self) -> Result<()> {
+        let now = std::fs::metadata(&self.path).ok().map(|found| (found.dev(), found.ino()));
+        if now.is_some_and(|now| *self.identity.get_or_init(|| now) == now) {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::Storage,
+            format!("`{}` has been deleted or replaced", self.path.display()),
+            "Restart skillbox.",
+        ))
+    }
+
+    /// Verifies every page's checksum, which ordinary reads do not.
+    pub fn check(&self) -> Result<()> {
+        // This first puts in order a file that a crash left.
+        let Some(_readable) = self.begin_read()? else { return Ok(()) };
+        let verify = |path: &Path| builder().set_check_integrity_on_open(true).open_read_only(path);
+        let verified = std::thread::scope(|scope| scope.spawn(|| verify(&self.path)).join());
+        let damaged = |cause: &dyn std::fmt::Display| Error {
+            hint: RESTORE.to_owned(),
+            ..disk::failed("verify", &self.path, cause)
+        };
+        verified.map_err(|_| damaged(&"it is damaged"))?.map(drop).map_err(|cause| damaged(&cause))
     }
 
     fn busy(&self) -> Error {

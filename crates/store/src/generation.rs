@@ -9,8 +9,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use skillbox_model::{Error, Result};
+use skillbox_system::disk;
 
-use crate::{Snapshot, Store, Table, Transaction, disk};
+use crate::{Snapshot, Store, Table, Transaction};
 
 const GENERATION: &str = "generation";
 

@@ -7,7 +7,6 @@ mod audit;
 mod backup;
 mod blobs;
 mod database;
-pub mod disk;
 mod generation;
 mod locks;
 mod statistics;
@@ -16,6 +15,7 @@ mod transaction;
 use std::path::{Path, PathBuf};
 
 use skillbox_model::Result;
+use skillbox_system::disk;
 
 pub use audit::{AuditFilter, AuditLog, AuditReader};
 pub use blobs::Blobs;
@@ -82,6 +82,11 @@ impl Store {
     pub fn has_scheduler(&self) -> Result<bool> {
         let _one_at_a_time = self.locks.wait_for("asking for a scheduler")?;
         Ok(self.locks.try_take(SCHEDULER)?.is_none())
+    }
+
+    /// Reads all of the registry.
+    pub fn check_registry(&self) -> Result<()> {
+        self.registry.check()
     }
 
     /// While this is held, nobody else stores a blob or makes a new reference to one.

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use skillbox_model::{Digest, Error, Result};
-
-use crate::disk;
+use skillbox_system::disk;
 
 type Take = fn(&File) -> Result<(), TryLockError>;
 

@@ -29,6 +29,8 @@ pub enum Table {
     Schedules,
     /// By the time at which each is next due.
     DueSchedules,
+    /// The files of each schedule's report that its channel has not taken.
+    UndeliveredFiles,
     Tokens,
     Documents,
     DocumentTexts,
@@ -55,6 +57,7 @@ impl Table {
             Self::ScriptLocks => "script_locks",
             Self::Schedules => "schedules",
             Self::DueSchedules => "due_schedules",
+            Self::UndeliveredFiles => "undelivered_files",
             Self::Tokens => "tokens",
             Self::Documents => "documents",
             Self::DocumentTexts => "document_texts",

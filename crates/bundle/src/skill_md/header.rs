@@ -9,6 +9,8 @@ use skillbox_model::text::{excerpt, one_line};
 use crate::invalid;
 
 const MAX_BYTES: usize = 48 << 10;
+/// YAML allows 1,024 as they are written, which may be with escapes.
+const MAX_KEY_CHARS: usize = 160;
 /// Unquoted, the value of one of these is the text that was written, even where it looks like a list or a number.
 const TEXTS: [&str; 8] =
     ["name", "label", "description", "use_when", "when_to_use", "argument-hint", "argument_hint", "version"];
@@ -46,6 +48,9 @@ pub(super) fn read(yaml: &str) -> Result<Map<String, Value>> {
             },
         };
         for (key, value) in values {
+            if key.chars().count() > MAX_KEY_CHARS {
+                return Err(fault(&format!("a key is longer than {MAX_KEY_CHARS} characters")));
+            }
             if header.insert(key.clone(), value).is_some() {
                 return Err(fault(&format!("`{}` is given a second time", excerpt(&key, 50))));
             }

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde::Deserialize;
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Error, Result};
-use skillbox_store::disk;
+use skillbox_system::WorkDir;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 
@@ -55,22 +55,26 @@ impl Default for BrowserSettings {
 pub(super) struct Chromium {
     process: Child,
     complaint: JoinHandle<Vec<u8>>,
-    profile: Option<tempfile::TempDir>,
+    profile: WorkDir,
+}
+
+impl BrowserSettings {
+    /// Fails with `unavailable` if there is none.
+    pub fn find_program(&self) -> Result<PathBuf> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let mut on_path = NAMES.iter().flat_map(|name| std::env::split_paths(&path).map(move |dir| dir.join(name)));
+        self.program.clone().or_else(|| on_path.find(|file| file.is_file())).filter(|file| file.is_file()).ok_or_else(
+            || {
+                let hint = "An admin can install Chromium, or name it with `program` under [browser] in skillbox.toml.";
+                Error::new(Code::Unavailable, "no browser was found", hint)
+            },
+        )
+    }
 }
 
 pub(super) fn start(settings: &BrowserSettings) -> Result<(Chromium, ChildStdin, ChildStdout)> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut on_path = NAMES.iter().flat_map(|name| std::env::split_paths(&path).map(move |dir| dir.join(name)));
-    let program = settings
-        .program
-        .clone()
-        .or_else(|| on_path.find(|file| file.is_file()))
-        .filter(|file| file.is_file())
-        .ok_or_else(|| {
-            let hint = "An admin can install Chromium, or name it with `program` under [browser] in skillbox.toml.";
-            Error::new(Code::Unavailable, "no browser was found", hint)
-        })?;
-    let profile = disk::private_temp_dir("skillbox-browser-")?;
+    let program = settings.find_program()?;
+    let profile = WorkDir::temporary()?;
 
     // Chromium wants its pipes as descriptors 3 and 4.
     let mut command = Command::new("/bin/sh");
@@ -80,7 +84,7 @@ pub(super) fn start(settings: &BrowserSettings) -> Result<(Chromium, ChildStdin,
         .args((!settings.sandbox).then_some("--no-sandbox"));
     command
         .env_clear()
-        .env("PATH", &path)
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
         .env("HOME", profile.path())
         .env("TMPDIR", profile.path())
         .current_dir(profile.path());
@@ -95,7 +99,7 @@ pub(super) fn start(settings: &BrowserSettings) -> Result<(Chromium, ChildStdin,
 
     let (input, output) = (process.stdin.take().expect("piped"), process.stdout.take().expect("piped"));
     let complaint = tokio::spawn(crate::shell::start_of(process.stderr.take(), 1 << 16));
-    Ok((Chromium { process, complaint, profile: Some(profile) }, input, output))
+    Ok((Chromium { process, complaint, profile }, input, output))
 }
 
 impl Chromium {
@@ -126,9 +130,8 @@ impl Drop for Chromium {
     fn drop(&mut self) {
         self.kill();
         // Its processes may write one last file as they die.
-        let profile = self.profile.take().map(tempfile::TempDir::keep).unwrap_or_default();
         for _ in 0..10 {
-            if std::fs::remove_dir_all(&profile).is_ok() {
+            if std::fs::remove_dir_all(self.profile.path()).is_ok() {
                 break;
             }
             std::thread::sleep(std::time::Duration::from_millis(5));

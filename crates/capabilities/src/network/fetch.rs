@@ -30,7 +30,8 @@ const NOT_THE_GUESTS: [&str; 10] = [
     "accept-encoding",
 ];
 /// All that follows a redirect to another origin. Any other header might be a credential.
-const HARMLESS: [&str; 4] = ["accept", "accept-language", "user-agent", "content-type"];
+const HARMLESS: [&str; 7] =
+    ["range", "accept", "accept-encoding", "content-length", "accept-language", "user-agent", "content-type"];
 
 /// A request, and how to treat it.
 #[derive(Debug, Clone)]
@@ -161,6 +162,10 @@ fn prepare(fetch: Fetch, vault: &Vault, held: &Permissions, limits: &Limits) -> 
             map.append(name, value);
         }
     }
+    // A range counts the bytes as they are sent, and a part of a compressed stream cannot be read.
+    if map.contains_key(header::RANGE) {
+        map.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
     let has_body = !body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
     if has_body && body.is_empty() {
         map.insert(header::CONTENT_LENGTH, 0.into());
@@ -194,9 +199,12 @@ fn redirect(request: &mut reqwest::Request, response: &reqwest::Response, vault:
             headers.iter().filter(|(name, value)| HARMLESS.contains(&name.as_str()) && !vault.is_in(value.as_bytes()));
         request.headers_mut().extend(harmless.map(|(name, value)| (name.clone(), value.clone())));
     }
-    let keeps_method = matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
-        || request.method() == Method::HEAD;
-    if !keeps_method {
+    let becomes_get = match status {
+        StatusCode::SEE_OTHER => request.method() != Method::HEAD,
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => request.method() == Method::POST,
+        _ => false,
+    };
+    if becomes_get {
         (*request.method_mut(), *request.body_mut()) = (Method::GET, None);
         request.headers_mut().remove(header::CONTENT_TYPE);
         request.headers_mut().remove(header::CONTENT_LENGTH);

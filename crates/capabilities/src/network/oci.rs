@@ -67,12 +67,12 @@ impl<'a> Repository<'a> {
         Ok(Pulled { digest, filename, bytes, signature })
     }
 
-    /// The digest of the file that a tag stands for, if there is such a tag.
-    pub async fn file_at(&mut self, tag: &str) -> Result<Option<Digest>> {
+    /// The digest and the signature of the file that a tag stands for, if there is such a tag.
+    pub async fn file_at(&mut self, tag: &str) -> Result<Option<(Digest, Option<String>)>> {
         self.0.intend_to_push();
         match self.layer(tag).await {
             Err(error) if error.code == Code::NotFound => Ok(None),
-            found => Ok(Some(found?.1.digest)),
+            found => found.map(|(_, mut layer)| Some((layer.digest, layer.annotations.remove(SIGNATURE)))),
         }
     }
 

@@ -124,4 +124,9 @@ async fn a_configured_proxy_gets_public_requests_and_no_private_one() {
         Network::with_resolver(&settings, Arc::new(|_| -> Lookup { Box::pin(async { Ok(Vec::new()) }) })).unwrap();
     let fetched = nowhere.fetch(&holds(&["http:*"]), &Vault::default(), get("http://site.example/".to_owned())).await;
     assert_eq!(fetched.unwrap().response.status, 203);
+
+    let service = |url: String| reqwest::Request::new(reqwest::Method::GET, url.parse().unwrap());
+    assert_eq!(nowhere.send_to_service(service("http://site.example/".to_owned())).await.unwrap().status(), 203);
+    let private = format!("http://site.example:{}/", serve(|_| "200 OK".to_owned()));
+    assert_eq!(resolving_to("127.0.0.1", &settings).send_to_service(service(private)).await.unwrap().status(), 200);
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use skillbox_model::text::excerpt;
-use skillbox_model::{AgentName, Error, Result};
+use skillbox_model::{AgentName, Error, PostedFile, Result};
 use skillbox_store::{Store, Table};
 
 use super::{LastResult, Schedule, due_key, key_of, remove, save};
@@ -10,7 +10,13 @@ use super::{LastResult, Schedule, due_key, key_of, remove, save};
 /// How far to look past the schedules of agents that have no room.
 const MAX_LOOKED_AT: usize = 10_000;
 const LONGEST_BACKOFF: u64 = 3600;
-const MAX_UNDELIVERED_CHARS: usize = 16_000;
+
+/// What a firing has to tell its channel.
+#[derive(Default)]
+pub struct Report {
+    pub text: String,
+    pub files: Vec<PostedFile>,
+}
 
 /// Takes the schedules that are due, as far as `has_room` agrees, and moves each to its next time after `now`. That is
 /// committed before any is fired, so none fires twice, and the times that one has missed count as one.
@@ -42,12 +48,19 @@ pub fn claim(store: &Store, now: Timestamp, mut has_room: impl FnMut(&AgentName)
     })
 }
 
-/// `fired` is as it was claimed. `undelivered` is its result, if only the delivery failed: a retry then does only that.
+/// What a claimed schedule has left to deliver, if this is a retry of only that.
+pub fn undelivered(store: &Store, claimed: &Schedule) -> Result<Option<Report>> {
+    let Some(text) = claimed.undelivered.clone() else { return Ok(None) };
+    let files = store.state.read(|state| state.get(Table::UndeliveredFiles, &key_of(&claimed.agent, &claimed.id)))?;
+    Ok(files.map(|files| Report { text, files }))
+}
+
+/// `fired` is as it was claimed. `undelivered` is the rest of its report, if only the delivery failed.
 pub fn finish(
     store: &Store,
     fired: &Schedule,
     error: Option<&Error>,
-    undelivered: Option<&str>,
+    undelivered: Option<Report>,
     now: Timestamp,
 ) -> Result<()> {
     store.state.write(|state| {
@@ -66,9 +79,14 @@ pub fn finish(
         (progress.last_result, progress.last_error_at) = (Some(LastResult::Failed), Some(now));
         progress.last_error = Some(excerpt(&error.to_string(), 1000).into_owned());
         progress.consecutive_failures += 1;
+        // If it has been rewritten meanwhile, this report is not the new writer's to send.
+        let writer = |schedule: &Schedule| schedule.writer.as_ref().map(|writer| writer.id);
+        if let Some(Report { text, files }) = undelivered.filter(|_| writer(&schedule) == writer(fired)) {
+            schedule.undelivered = Some(text);
+            state.put(Table::UndeliveredFiles, &key_of(&fired.agent, &fired.id), &files)?;
+        }
         if let Some(retry) = schedule.retry_after_failing_at(now) {
             (schedule.due, schedule.is_retry) = (Some(retry), true);
-            schedule.undelivered = undelivered.map(|text| excerpt(text, MAX_UNDELIVERED_CHARS).into_owned());
             schedule.progress.retry_count += 1;
         }
         save(state, &schedule)

@@ -70,14 +70,17 @@ impl Admin {
 
         let mut repository = Repository::new(self.core.network()?, &target.registry, &target.repository)?;
         for tag in tags.iter().filter(|tag| *tag != LATEST && !replaces) {
-            if repository.file_at(tag).await?.is_some_and(|there| there != Digest::of(&file.data)) {
-                let hint = "Others may rely on that. Give the skill a new version, or use `--force`.";
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("the tag `{tag}` already stands for another file"),
-                    hint,
-                ));
-            }
+            let (problem, fix) = match repository.file_at(tag).await? {
+                Some((there, _)) if there != Digest::of(&file.data) => {
+                    ("stands for another file", "Give the skill a new version")
+                }
+                Some((_, there)) if there.is_some() && there != signature => {
+                    ("has a signature that this would take away", "Push to another tag")
+                }
+                _ => continue,
+            };
+            let hint = format!("Others may rely on that. {fix}, or use `--force`.");
+            return Err(Error::new(Code::Conflict, format!("the tag `{tag}` already {problem}"), hint));
         }
         let (digest, location) = (repository.push(&tags, file, signature).await?, Location::Oci(target));
         let (admin, detail) = (self.clone(), format!("to {}", location.at(&digest.to_string()).written()));

@@ -11,7 +11,8 @@ use skillbox_capabilities::blocking;
 use skillbox_model::{Code, Digest, Error, Limit, Limits, Result, Wheel};
 use skillbox_python::{NativeModules, Requirements, download, guest_digest, unpack};
 use skillbox_sandbox::Interpreter;
-use skillbox_store::{Blobs, disk};
+use skillbox_store::Blobs;
+use skillbox_system::disk;
 
 use crate::Core;
 
@@ -148,18 +149,13 @@ impl Core {
         blocking(move || {
             let key = Digest::of(json!([guest_digest(), wheels]).to_string().as_bytes());
             let dir = core.python.cache.join("packages").join(key.hex());
-            let read = || serde_json::from_slice(&std::fs::read(dir.join("native.json")).ok()?).ok();
-            if let Some(native) = read().filter(|_| dir.join("files").exists()) {
-                return Ok((dir.join("files"), native));
-            }
-            let draft = disk::draft_dir_beside(&dir)?;
-            let files = wheels.iter().map(|wheel| Ok((wheel.file.clone(), core.wheel(wheel)?)));
-            let native = unpack(files, &draft.path().join("files"))?;
-            fs_err::write(draft.path().join("native.json"), json!(native).to_string()).map_err(Error::storage)?;
-            if read().is_none() || !dir.join("files").exists() {
-                let _ = std::fs::remove_dir_all(&dir);
-            }
-            disk::publish_dir(draft.path(), &dir).map(|()| (dir.join("files"), native))
+            disk::derive_dir(&dir, |draft| {
+                let files = wheels.iter().map(|wheel| Ok((wheel.file.clone(), core.wheel(wheel)?)));
+                let native = unpack(files, &draft.join("files"))?;
+                fs_err::write(draft.join("native.json"), json!(native).to_string()).map_err(Error::storage)
+            })?;
+            let native = serde_json::from_slice(&fs_err::read(dir.join("native.json")).map_err(Error::storage)?);
+            Ok((dir.join("files"), native.map_err(Error::storage)?))
         })
         .await
     }

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use jiff::SignedDuration;
 use skillbox_capabilities::blocking;
-use skillbox_capabilities::schedules::{Action, OnFailure, Schedule, Work};
+use skillbox_capabilities::schedules::{Action, OnFailure, Report, Schedule, Work};
 use skillbox_model::text::excerpt;
 use skillbox_model::{Call, Code, Error, Event, Permission, PostedFile, Reply, Result};
 use skillbox_sandbox::Host;
@@ -17,12 +17,6 @@ use crate::run::Run;
 
 const MAX_STEP_CHARS: usize = 3000;
 const HOST_REPORT: &str = "uptime; df -h; free -h 2>/dev/null; true";
-
-#[derive(Default)]
-pub(super) struct Report {
-    pub(super) text: String,
-    pub(super) files: Vec<PostedFile>,
-}
 
 /// What is in `report` when this fails is delivered with the failure.
 pub(super) async fn act(run: &Run, gate: &Gate, schedule: &Schedule, report: &mut Report) -> Result<()> {

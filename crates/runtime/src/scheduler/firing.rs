@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use skillbox_capabilities::corpus::Owner;
 use skillbox_capabilities::history::{self, Message};
-use skillbox_capabilities::schedules::{self, Schedule, Writer};
+use skillbox_capabilities::schedules::{self, Report, Schedule, Writer};
 use skillbox_capabilities::{Memory, blocking};
 use skillbox_model::text::{cut, one_line};
 use skillbox_model::{
@@ -17,7 +17,7 @@ use skillbox_sandbox::{Finished, Host};
 use tokio_util::sync::CancellationToken;
 
 use super::Clock;
-use super::actions::{self, Report};
+use super::actions;
 use crate::catalogue::{Catalogue, ReadyCode, ReadySkill};
 use crate::gate::{Gate, RunMemory};
 use crate::pipeline::authorise;
@@ -32,9 +32,12 @@ pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, canc
     let (began, id, agent) = (Instant::now(), next_run_id(), schedule.agent.clone());
     let mut record =
         AuditRecord { run: Some(format!("{id:016x}")), agent: Some(agent.clone()), ..AuditRecord::now(Event::Firing) };
-    let (mut outcome, undelivered) = match author_of(&core, &schedule).await {
+    let (store, schedule) = (core.store.clone(), Arc::new(schedule));
+    let claimed = schedule.clone();
+    let left = blocking(move || schedules::undelivered(&store, &claimed));
+    let (mut outcome, undelivered) = match tokio::try_join!(author_of(&core, &schedule), left) {
         Err(error) => (error.into(), None),
-        Ok(skill) => {
+        Ok((skill, left)) => {
             if skill.id.is_some() {
                 record = skill.record(Event::Firing, id, &agent);
             }
@@ -53,16 +56,14 @@ pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, canc
                 branch: None,
                 recorder: None,
             };
-            Box::pin(act_and_deliver(Arc::new(run), &schedule, &clock)).await
+            Box::pin(act_and_deliver(Arc::new(run), &schedule, left, &clock)).await
         }
     };
     record.detail = Some(format!("schedule {}", schedule.id));
     let recorded = core.conclude(record, began, &mut outcome);
-    blocking(move || {
-        schedules::finish(&core.store, &schedule, outcome.result.as_ref().err(), undelivered.as_deref(), clock())
-    })
-    .await
-    .and(recorded)
+    blocking(move || schedules::finish(&core.store, &schedule, outcome.result.as_ref().err(), undelivered, clock()))
+        .await
+        .and(recorded)
 }
 
 /// The skill whose authority the firing has, as the registry has it now.
@@ -87,15 +88,20 @@ async fn author_of(core: &Arc<Core>, schedule: &Schedule) -> Result<Arc<ReadySki
     }
 }
 
-/// Also returns the report, if the action succeeded and only its delivery failed.
-async fn act_and_deliver(run: Arc<Run>, schedule: &Schedule, clock: &Clock) -> (Outcome, Option<String>) {
+/// With `left`, it only delivers that. Also returns the rest of the report, if only its delivery failed.
+async fn act_and_deliver(
+    run: Arc<Run>,
+    schedule: &Schedule,
+    left: Option<Report>,
+    clock: &Clock,
+) -> (Outcome, Option<Report>) {
     let draft = Memory::new(run.skill.id.map(|_| run.core.store.clone()), run.memory_owner());
     // With effects from the start, it takes its memory's turn before any use, and so is never repeated.
     let gate = Gate::new(run.clone(), RunMemory { draft, turn: None, is_outdated: false, has_effects: true }, None);
     let (mut result, mut undelivered) = (check_authority(&run, &gate).await, None);
     if result.is_ok() {
-        let mut report = Report { text: schedule.undelivered.clone().unwrap_or_default(), files: Vec::new() };
-        if schedule.undelivered.is_none() {
+        let (is_new, mut report) = (left.is_none(), left.unwrap_or_default());
+        if is_new {
             result = in_time(&run, actions::act(&run, &gate, schedule, &mut report)).await;
         }
         if let Err(error) = &result {
@@ -110,11 +116,9 @@ async fn act_and_deliver(run: Arc<Run>, schedule: &Schedule, clock: &Clock) -> (
         }
         run.config.mask(&mut report.text);
         cut(&mut report.text, MAX_REPORT_CHARS);
-        let text = report.text.trim_end().to_owned();
-        let delivered =
-            in_time(&run, deliver(&run, &gate, &schedule.task.channel_id, Report { text: text.clone(), ..report }))
-                .await;
-        undelivered = (result.is_ok() && delivered.is_err()).then_some(text);
+        report.text.truncate(report.text.trim_end().len());
+        let delivered = in_time(&run, deliver(&run, &gate, &schedule.task.channel_id, &mut report)).await;
+        undelivered = (result.is_ok() && delivered.is_err()).then_some(report);
         result = result.and(delivered);
     }
     let (ledger, RunMemory { draft, turn: _turn, .. }) = gate.close();
@@ -137,12 +141,17 @@ async fn in_time(run: &Run, work: impl Future<Output = Result<()>>) -> Result<()
     ended.map_err(|_| run.limits.exceeded(Limit::Timeout, "the firing ran past"))?.ok_or_else(Error::cancelled)?
 }
 
-async fn deliver(run: &Arc<Run>, gate: &Gate, channel: &str, Report { text, files }: Report) -> Result<()> {
+/// Takes out of the report each part that the channel has accepted.
+async fn deliver(run: &Arc<Run>, gate: &Gate, channel: &str, Report { text, files }: &mut Report) -> Result<()> {
     if channel != CALLER {
-        let posts =
-            (!text.is_empty()).then_some(Post::Message(text)).into_iter().chain(files.into_iter().map(Post::File));
-        for post in posts {
-            gate.call(Call::Post { channel: Some(channel.to_owned()), post }).await?;
+        let post = |post| gate.call(Call::Post { channel: Some(channel.to_owned()), post });
+        if !text.is_empty() {
+            post(Post::Message(text.clone())).await?;
+            text.clear();
+        }
+        while let Some(file) = files.first() {
+            post(Post::File(file.clone())).await?;
+            files.remove(0);
         }
         return Ok(());
     }
@@ -155,7 +164,7 @@ async fn deliver(run: &Arc<Run>, gate: &Gate, channel: &str, Report { text, file
         channel_id: CALLER.to_owned(),
         user_id: Some(run.skill.name.to_string()),
     };
-    let messages = (!text.is_empty()).then_some(text).into_iter().chain(contents).map(message).collect();
+    let messages = (!text.is_empty()).then(|| text.clone()).into_iter().chain(contents).map(message).collect();
     blocking(move || history::add(&run.core.world.history, &vault.vault, &Owner::Agent(run.agent.clone()), messages))
         .await
 }

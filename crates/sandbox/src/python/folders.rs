@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use skillbox_model::{Code, Error, Limit, Limits};
-use skillbox_store::disk;
+use skillbox_system::WorkDir;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
@@ -36,7 +36,7 @@ pub(crate) struct Folders {
     packages: Option<PathBuf>,
     script: Option<ScriptFolders>,
     /// A skill's `/tmp`, which goes with its instance.
-    own_scratch: Option<tempfile::TempDir>,
+    own_scratch: Option<WorkDir>,
     is_open: bool,
     written: Arc<AtomicU64>,
     created: u32,
@@ -51,7 +51,7 @@ impl Folders {
     fn open(&mut self) -> Result<WasiCtx, Error> {
         let scratch = match &self.script {
             Some(script) => &script.scratch,
-            None => self.own_scratch.insert(disk::private_temp_dir("skillbox-scratch-")?).path(),
+            None => self.own_scratch.insert(WorkDir::temporary()?).path(),
         };
         let mut wasi = WasiCtx::builder();
         // Small plain files on a local disk take less time to read than to hand to a thread.

@@ -8,7 +8,7 @@ use skillbox_model::{Error, Result};
 use zerocopy::IntoBytes;
 
 use super::{AuditReader, Mark, parse};
-use crate::disk;
+use skillbox_system::disk;
 
 pub(super) const MARKS_IN_A_BLOCK: usize = 1024;
 /// The marks, and their checksum.

@@ -1,0 +1,33 @@
+//! Bounds on the programs that skillbox starts.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// The child can write no file larger than `file_bytes`. On Linux it is also killed when the thread that starts it
+/// ends, even by SIGKILL. Elsewhere it then runs on to its own end.
+#[expect(unsafe_code, reason = "between fork and exec, the closure only makes system calls")]
+pub fn confine(command: &mut Command, file_bytes: u64) {
+    let cap = Some(getrlimit(Resource::Fsize).current.map_or(file_bytes, |current| current.min(file_bytes)));
+    let prepare = move || {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        Ok(setrlimit(Resource::Fsize, Rlimit { current: cap, maximum: cap })?)
+    };
+    unsafe { command.pre_exec(prepare) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_cannot_write_past_its_limit() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut command = Command::new("head");
+        confine(command.args(["-c", "9000", "/dev/zero"]).stdout(file.reopen().unwrap()), 4096);
+        assert!(!command.status().unwrap().success());
+        assert_eq!(file.as_file().metadata().unwrap().len(), 4096);
+    }
+}
