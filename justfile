@@ -29,6 +29,7 @@ bench:
     cargo build --locked --release --package skillbox
     -python3 benches/race.py
     -python3 benches/growth.py
+    -python3 benches/postgres.py
     python3 benches/interfaces.py
     cargo bench --locked --package skillbox --bench capabilities --bench python --bench instructions --bench pipeline
 
@@ -48,6 +49,10 @@ soak:
 # Fuzz the parsers
 fuzz SEED="1" ROUNDS="200000":
     SKILLBOX_TEST_SEED={{SEED}} SKILLBOX_TEST_ROUNDS={{ROUNDS}} cargo test --locked --workspace --test end_to_end faults::fuzz
+
+# Install from `git` or from `packages`, and use that with the source deleted
+check-install WAY="git":
+    scripts/check-install {{WAY}}
 
 # Install the `skillbox` program
 install:

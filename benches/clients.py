@@ -128,7 +128,7 @@ class Http:
         ready, answers = selectors.DefaultSelector(), 0
         sockets = [self.connect() for _ in requests]
         began = time.perf_counter()
-        for connection, request in zip(sockets, requests):
+        for connection, request in zip(sockets, requests, strict=True):
             ready.register(connection, selectors.EVENT_READ, (connection, request))
             connection.sendall(request)
         while ready.get_map():

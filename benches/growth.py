@@ -15,7 +15,12 @@ from pathlib import Path
 from clients import Stdio, megabytes, stdio, text_of
 from harness import SKILLBOX, finish, has, home, report, run, serving, target, timed
 
-WORDS = [f"{a}{b}{c}" for a, b, c in itertools.product(["ka", "lo", "mi", "nur", "pe", "ras", "tu", "vo"], *[[x + y for x in "bdfgklmn" for y in "aeiou"]] * 2)]
+WORDS = [
+    f"{a}{b}{c}"
+    for a, b, c in itertools.product(
+        ["ka", "lo", "mi", "nur", "pe", "ras", "tu", "vo"], *[[x + y for x in "bdfgklmn" for y in "aeiou"]] * 2
+    )
+]
 ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 COUNT = {"name": "word_count", "input": {"text": "one two"}}
 
@@ -56,7 +61,7 @@ def time_skills() -> None:
         target(f"10,000 skills, start to first result: {start:.0f} ms (target 50)", start < 50)
         calls = [partial(client.call, "invoke_skill", COUNT) for client in clients]
         rounds = [[timed(200, call)[100] for call in calls] for _ in range(30)]
-        few, many = map(statistics.median, zip(*rounds))
+        few, many = map(statistics.median, zip(*rounds, strict=True))
         target(f"invoking: {few:.3f} ms among 10, {many:.3f} among 10,000 (target +10%)", many < 1.1 * few)
 
         large = clients[1]
@@ -77,7 +82,13 @@ def time_audit() -> None:
         run("run", "notebook", "--agent", "early")
         with stdio(SKILLBOX, "mcp") as client:
             report("a million calls", 1, lambda: client.call_many("invoke_skill", COUNT, 1_000_000, 64))
-        for command in ["status word_count", "status notebook", "audit notebook", "audit --agent early", "audit --failed"]:
+        for command in [
+            "status word_count",
+            "status notebook",
+            "audit notebook",
+            "audit --agent early",
+            "audit --failed",
+        ]:
             slowest = timed(5, partial(run, *command.split()))[-1]
             target(f"a million records, `{command}`: {slowest:.0f} ms at the slowest (target 100)", slowest < 100)
         assert json.loads(run("status", "word_count", "--json"))["statistics"]["total_executions"] == 1_000_000
@@ -113,14 +124,20 @@ def time_idling(seconds: int = 20) -> None:
         client.call("invoke_skill", COUNT)
 
         def busy_ns() -> int:
-            return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{client.process.pid}/task").glob("*/schedstat"))
+            return sum(
+                int(file.read_text().split()[0])
+                for file in Path(f"/proc/{client.process.pid}/task").glob("*/schedstat")
+            )
 
         # By then its spare threads have ended, which would take their time with them.
         time.sleep(12)
         before = busy_ns()
         time.sleep(seconds)
         share, resident = (busy_ns() - before) / seconds / 1e7, megabytes(client.process)
-        target(f"idle after a call: {resident:.1f} MB (target 25), {share:.3f}% of a core (target 0.1)", resident < 25 and share < 0.1)
+        target(
+            f"idle after a call: {resident:.1f} MB (target 25), {share:.3f}% of a core (target 0.1)",
+            resident < 25 and share < 0.1,
+        )
 
 
 if __name__ == "__main__":

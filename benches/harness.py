@@ -27,7 +27,9 @@ def run(*arguments: str | Path) -> str:
 
 @cache
 def _built() -> list[str]:
-    return [path for workspace in ["skills-examples", "tests/guests"] for path in run("build", ROOT / workspace).split()]
+    return [
+        path for workspace in ["skills-examples", "tests/guests"] for path in run("build", ROOT / workspace).split()
+    ]
 
 
 def guest(name: str) -> str:

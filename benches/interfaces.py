@@ -35,8 +35,16 @@ def time_interfaces(scratch: Path) -> None:
         time_calls("MCP stdio", lambda name, given: client.call("invoke_skill", {"name": name, "input": given}), 2000)
     with serving("admin") as server:
         time_calls("MCP HTTP", lambda name, given: server.call("invoke_skill", {"name": name, "input": given}), 2000)
-        time_calls("REST", lambda name, given: server.rest("POST", f"skills/{name}/invoke", {"input": given})["output"], 2000)
-        for path in ["skills", "skills?query=count", "prompt", "skills/word_count", "resource?uri=skill://incident-review/SKILL.md"]:
+        time_calls(
+            "REST", lambda name, given: server.rest("POST", f"skills/{name}/invoke", {"input": given})["output"], 2000
+        )
+        for path in [
+            "skills",
+            "skills?query=count",
+            "prompt",
+            "skills/word_count",
+            "resource?uri=skill://incident-review/SKILL.md",
+        ]:
             report(f"REST: GET {path}", 200, partial(server.rest, "GET", path))
         message = {"messages": [{"role": "user", "content": "Hello"}]}
         report("REST: adding history", 50, partial(server.rest, "POST", "history", message))
@@ -56,7 +64,11 @@ def time_replay() -> None:
     with stdio(SKILLBOX, "mcp") as client:
         for runs in [100, 1000]:
             run("record", "word_count", "--runs", str(runs))
-            report(f"MCP stdio: word_count, its last {runs} runs recorded", runs, lambda: client.call("word_count", {"text": "a"}))
+            report(
+                f"MCP stdio: word_count, its last {runs} runs recorded",
+                runs,
+                lambda: client.call("word_count", {"text": "a"}),
+            )
             report(f"CLI: replay of {runs} runs", 3, lambda: has(run("replay", "word_count"), "same"))
 
 
@@ -65,7 +77,9 @@ def time_collections() -> None:
         with home() as scratch:
             for number in range(count):
                 (scratch / f"s{number}").mkdir()
-                (scratch / f"s{number}/SKILL.md").write_text(f"---\ndescription: Skill {number}\n---\n" + "Text. " * 1000)
+                (scratch / f"s{number}/SKILL.md").write_text(
+                    f"---\ndescription: Skill {number}\n---\n" + "Text. " * 1000
+                )
             listed = scratch / "skills.toml"
             listed.write_text("".join(f'[skills.s{number}]\nsource = "s{number}"\n' for number in range(count)))
             report(f"CLI: sync of {count} skills (one run)", 1, partial(run, "sync", listed))

@@ -64,8 +64,12 @@ async fn main() -> wasmtime::Result<()> {
     let home = Home::with(&["word_count", "unruly"]);
     home.ok(&["limits", "unruly", "host_calls=1_000_000"]);
     home.ok(&["grant", "unruly", "shell:localhost:true"]);
-    let runtime =
-        Runtime::open(Options { home: home.path("home"), cache: home.cache.clone(), compiler: SKILLBOX.into() })?;
+    let runtime = Runtime::open(Options {
+        home: home.path("home"),
+        cache: home.cache.clone(),
+        compiler: SKILLBOX.into(),
+        database: None,
+    })?;
     assert_eq!(runtime.allocation()?, Allocation::Pooled);
     let (session, mut all_met) = (runtime.session("bench".parse()?), true);
 

@@ -42,9 +42,13 @@ def ours(name: str) -> Runner:
 
 
 RUNNERS = {
-    "hyper-mcp": Runner([str(PEERS / "bin/hyper-mcp"), "--config-file", str(PEERS / "hyper-mcp.json")], "race-word_count"),
+    "hyper-mcp": Runner(
+        [str(PEERS / "bin/hyper-mcp"), "--config-file", str(PEERS / "hyper-mcp.json")], "race-word_count"
+    ),
     # eryx 0.11 stops answering when calls overlap.
-    "eryx": Runner([SDK[0], "-m", "eryx", "serve"], "run_python", lambda text: {"code": f"print(len({text!r}.split()))"}, 1),
+    "eryx": Runner(
+        [SDK[0], "-m", "eryx", "serve"], "run_python", lambda text: {"code": f"print(len({text!r}.split()))"}, 1
+    ),
     "Python SDK": Runner(SDK, "word_count"),
     "component": ours("word_count"),
     "Python skill": ours("py_word_count"),
@@ -82,7 +86,10 @@ def measure(runner: Runner) -> list[float]:
 
 def race_on_stdio() -> None:
     rounds = [[measure(runner) for runner in RUNNERS.values()] for _ in range(ROUNDS)]
-    table = {name: dict(zip(COLUMNS, map(statistics.median, zip(*rows)))) for name, rows in zip(RUNNERS, zip(*rounds))}
+    table = {
+        name: dict(zip(COLUMNS, map(statistics.median, zip(*rows, strict=True)), strict=True))
+        for name, rows in zip(RUNNERS, zip(*rounds, strict=True), strict=True)
+    }
     print(f"{'':16}" + "".join(f"{column:>10}" for column in COLUMNS))
     for name, row in table.items():
         print(f"{name:16}" + "".join(f"{figure:10.0f}" for figure in row.values()))

@@ -17,6 +17,7 @@ mod http;
 mod instructions;
 mod mcp;
 mod permissions;
+mod postgres;
 mod python;
 mod registry;
 mod sandbox;

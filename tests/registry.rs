@@ -19,7 +19,7 @@ use crate::support::{Home, Output};
 
 impl Home {
     /// Writes `NAME.py`, with these further keys in its definition, and returns its name.
-    fn python(&self, name: &str, more: &Value, body: &str) -> String {
+    pub(crate) fn python(&self, name: &str, more: &Value, body: &str) -> String {
         self.file(&format!("{name}.py"), skill(name, more, "import asyncio, json, random, time", body)).to_owned()
     }
 

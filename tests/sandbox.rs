@@ -171,6 +171,21 @@ fn one_skill_cannot_take_the_whole_pool() {
 }
 
 #[test]
+fn calls_beyond_the_pool_start_at_once_under_the_same_limits() {
+    let home = Home::with(&["unruly"]);
+    let mut mcp = Mcp::start(&home);
+    mcp.invoke("unruly", &json!({"act": "echo"}));
+    for _ in 0..300 {
+        mcp.begin("unruly", &json!({"act": "sleep", "n": 3_600_000}));
+    }
+    leaves_nothing_behind(&mut mcp);
+    assert!(mcp.invoke("unruly", &json!({"act": "allocate", "n": 300})).starts_with("error[out_of_memory]"));
+    home.ok(&["limits", "unruly", "timeout=200ms"]);
+    assert!(mcp.invoke("unruly", &json!({"act": "spin_only"})).starts_with("error[timeout]"));
+    assert!(mcp.unclaimed.iter().all(|message| message["id"].is_null()));
+}
+
+#[test]
 fn more_calls_than_the_pool_holds_wait_their_turn() {
     let home = Home::with(&["unruly"]);
     let unruly = crate::support::guests::path("unruly");

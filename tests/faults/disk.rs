@@ -62,6 +62,8 @@ fn fail_each_step(home: &Home, command: impl Fn(usize) -> Vec<String>, changes: 
     let Some(strace) = program("strace") else { return };
     let (mut number, mut failures) = (0, 0);
     for call in ["pwrite64", "write", "fdatasync", "fsync", "ftruncate", "renameat,renameat2,rename"] {
+        // Threads also write to wake each other, and survive only this error there.
+        let error = if call == "write" { "EAGAIN" } else { "EIO" };
         for step in (1..).step_by(super::amount("STRIDE", 3)) {
             number += 1;
             let mut traced = home.program(&strace);
@@ -73,7 +75,7 @@ fn fail_each_step(home: &Home, command: impl Fn(usize) -> Vec<String>, changes: 
                 "-e",
                 &format!("trace={call}"),
                 "-e",
-                &format!("inject={call}:error=EIO:when={step}"),
+                &format!("inject={call}:error={error}:when={step}"),
             ]);
             let ran = Output::of(traced.arg(SKILLBOX).args(command(number)));
             let trace = std::fs::read_to_string(home.path("trace")).unwrap();

@@ -14,7 +14,7 @@ fn input_past_each_limit_is_refused_under_caps_on_memory_and_time() {
     let header = |line: &str| format!("---\ndescription: d\n{line}\n---\n");
     let aliases: Vec<_> = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]", level - 1)).collect();
     home.file("deep/SKILL.md", header(&format!("x:\n  {}", &deep[..20_000])));
-    home.file("aliases/SKILL.md", header(&format!("a0: &a0 x\n{}", aliases.join("\n"))));
+    home.file("aliases/SKILL.md", header(&format!("x:\n  a0: &a0 x\n  {}", aliases.join("\n  "))));
     home.file("deep.json", &deep);
     home.file("deep.toml", format!("x = {deep}"));
     home.file("deep.py", skill("deep", &json!({}), &format!("x = {deep}"), "return 1"));
@@ -30,7 +30,7 @@ fn input_past_each_limit_is_refused_under_caps_on_memory_and_time() {
     {
         std::fs::File::create(home.path(home.file(huge, ""))).unwrap().set_len(8 << 30).unwrap();
     }
-    for line in [
+    let lines = [
         "run word_count -i @deep.json",
         "run word_count -i @huge.json",
         "run word_count -i - </dev/zero",
@@ -46,21 +46,19 @@ fn input_past_each_limit_is_refused_under_caps_on_memory_and_time() {
         "sync deep.toml",
         "sync huge.toml",
         "knowledge add huge.txt",
-        "history add - </dev/zero",
-        "history add deep.json",
+        "history import - </dev/zero",
+        "history import deep.json",
         "secret set key --origin https://example.com </dev/zero",
-    ] {
+    ];
+    let unless_refused = |line| {
         let ran = Output::of(home.program("sh").args([
             "-c",
             &format!("ulimit -t 30; ulimit -d 1500000; exec \"$0\" {line}"),
             SKILLBOX,
         ]));
-        assert!(
-            ran.status == 1 && ran.stderr.contains("error[") && ran.stderr.len() < 2000,
-            "{line}: {} {}",
-            ran.status,
-            ran.stderr
-        );
-    }
+        let is_refused = ran.status == 1 && ran.stderr.contains("error[") && ran.stderr.len() < 2000;
+        (!is_refused).then(|| format!("{line}: {} {:.200}", ran.status, ran.stderr))
+    };
+    assert_eq!(lines.into_iter().filter_map(unless_refused).collect::<Vec<_>>(), [] as [String; 0]);
     assert_eq!(home.names(), ["ready", "word_count"]);
 }

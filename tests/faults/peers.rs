@@ -74,7 +74,10 @@ fn whatever_a_server_does_each_way_out_ends_with_an_error_and_lets_go_of_it() {
             .map(|(name, input)| json!(["tool", name, input]));
         for step in [json!(["http", "POST", url]), json!(["post", "ops", "Hello"])].into_iter().chain(tools) {
             let answer = mcp.invoke("relay", &json!({"steps": [step]}));
-            assert!(answer.contains(&format!("error[{expected}]")) || answer.contains(&format!(r#""error":"{expected}""#)), "{manner:?} {step}: {answer}");
+            assert!(
+                answer.contains(&format!("error[{expected}]")) || answer.contains(&format!(r#""error":"{expected}""#)),
+                "{manner:?} {step}: {answer}"
+            );
             (0..2).for_each(|_| events.recv_timeout(PATIENCE).unwrap());
         }
         if !waits {
@@ -128,7 +131,8 @@ fn pip_git_and_the_browser_end_when_skillbox_is_killed() {
     home.ok(&["add", &crate::support::guests::path("relay")]);
     home.ok(&["grant", "relay", "browser", &format!("intranet:127.0.0.1:{port}")]);
     let browse = json!({"steps": [["tool", "browser_read_page", {"url": url}]]}).to_string();
-    for arguments in [&["add", "s.py"][..], &["add", &format!("git+{url}a.git")], &["run", "relay", "-i", &browse]] {
+    let git = format!("git+{url}a.git");
+    for arguments in [&["add", "s.py"][..], &["run", "relay", "-i", &browse], &["add", &git]] {
         let mut process = home.command(arguments).stderr(Stdio::null()).spawn().unwrap();
         events.recv_timeout(PATIENCE).unwrap();
         let parents =
@@ -137,6 +141,7 @@ fn pip_git_and_the_browser_end_when_skillbox_is_killed() {
         for child in parents.split_whitespace() {
             wait_until("the child has ended", || !crate::support::is_running(&home.path(home.file("pid", child))));
         }
-        events.recv_timeout(PATIENCE).unwrap();
+        // Git's own helper has the connection, and gives a silent server a minute.
+        (arguments[1] != git).then(|| events.recv_timeout(PATIENCE).unwrap());
     }
 }

@@ -156,7 +156,8 @@ async fn an_embedders_slash_command_gives_the_events_and_the_call_pair() {
         home.instructions("help", "", ""),
         home.instructions("quote_followup", "", "{{ steps }}"),
     ]);
-    let options = Options { home: home.path("home"), cache: home.cache.clone(), compiler: SKILLBOX.into() };
+    let options =
+        Options { home: home.path("home"), cache: home.cache.clone(), compiler: SKILLBOX.into(), database: None };
     let session = Runtime::open(options).unwrap().session("default".parse().unwrap());
 
     let slash = session.slash("/Quote-Followup  for order 7", &["help"]).await.unwrap().unwrap();

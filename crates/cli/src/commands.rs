@@ -218,7 +218,17 @@ fn open_runtime() -> Result<Runtime> {
     // On Linux this is the running program even after an upgrade has replaced its file.
     let running = PathBuf::from("/proc/self/exe");
     let compiler = if running.exists() { running } else { std::env::current_exe().map_err(Error::internal)? };
-    Runtime::open(Options { compiler, ..Options::from_env()? })
+    Runtime::open(Options { compiler, ..Options::from_env()? }).inspect(|runtime| OPENED.lock().push(runtime.clone()))
+}
+
+static OPENED: parking_lot::Mutex<Vec<Runtime>> = parking_lot::Mutex::new(Vec::new());
+
+/// Sees to it that all that was run is recorded where others find it.
+pub async fn finish() {
+    let opened = std::mem::take(&mut *OPENED.lock());
+    for runtime in opened {
+        runtime.drain().await;
+    }
 }
 
 fn admin() -> Result<Admin> {

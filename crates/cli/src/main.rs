@@ -25,7 +25,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 Environment:
   SKILLBOX_HOME   Skills, their memory and the audit log [default: the platform's data directory]
   SKILLBOX_CACHE  Compiled code, Python and its packages, which can be deleted [default: the platform's cache directory]
-  SKILLBOX_TOKEN  The token for `--server`"
+  SKILLBOX_TOKEN  The token for `--server`
+  SKILLBOX_DATABASE_URL, SKILLBOX_DATABASE_KEY
+                  PostgreSQL, to keep the data there and not in the home"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
     };
     let executor = executor.enable_all().build().expect("tokio starts");
     let status = executor.block_on(command.run()).unwrap_or_else(|error| commands::report(&error));
+    executor.block_on(commands::finish());
     // A read of stdin may still be blocking one of its threads.
     executor.shutdown_background();
     status

@@ -76,7 +76,7 @@ pub use skillbox_registry::{
     Request as PermissionRequest, Role, Selection, SyncOptions, Token, Writing,
 };
 pub use skillbox_sandbox::{Allocation, COMPILER_ARGUMENT, compiler_main};
-pub use skillbox_store::AuditFilter;
+pub use skillbox_store::{AuditFilter, DatabaseAddress};
 pub use tokio_util::sync::CancellationToken;
 pub use upload::{Draft, Upload};
 
@@ -107,10 +107,15 @@ type Observer = dyn Fn(&AuditRecord, &str) + Send + Sync;
 impl Runtime {
     /// Opens the home, and creates it if it is missing.
     pub fn open(options: Options) -> Result<Self> {
-        let store = Arc::new(Store::open(&options.home)?);
+        let store = Arc::new(
+            options
+                .database
+                .as_ref()
+                .map_or_else(|| Store::open(&options.home), |address| Store::connect(&options.home, address))?,
+        );
         Ok(Self(Arc::new(Core {
             settings: Settings::read(&options.home)?,
-            world: world::World::new(&store, &options.home),
+            world: world::World::new(&store),
             python: python::Python::new(&options.cache),
             options,
             registry: Registry::new(store.clone(), &std::env::var("USER").unwrap_or_default()),
@@ -157,6 +162,9 @@ impl Runtime {
     /// Waits until every run has ended and been recorded. Call it before the process exits.
     pub async fn drain(&self) {
         self.0.workers.drain().await;
+        // Otherwise the next process on this home does it.
+        let store = self.0.store.clone();
+        let _ = skillbox_capabilities::blocking(move || store.audit.publish()).await;
     }
 }
 

@@ -81,7 +81,7 @@ impl Listing {
         if let Some(ranking) = &*slot {
             return Ok(ranking.clone());
         }
-        let dir = core.options.home.join("index/skills").join(self.agent.as_str());
+        let dir = core.store.indexes().join("skills").join(self.agent.as_str());
         let dir = (self.cards.len() > MAX_INDEXED_IN_MEMORY).then_some(dir.as_path());
         let _turn = dir.map(|_| core.store.locks.wait_for(&format!("index of {}'s skills", self.agent))).transpose()?;
         let texts = |places: &[usize]| {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
 use skillbox_model::{Code, Error, Result};
+use skillbox_store::DatabaseAddress;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -14,14 +15,19 @@ pub struct Options {
     /// The program that compiles skills: `skillbox` of this same version, or any program that
     /// calls [`crate::compiler_main`] when its first argument is [`crate::COMPILER_ARGUMENT`].
     pub compiler: PathBuf,
+    /// With this, the home holds only settings and what can be rebuilt.
+    pub database: Option<DatabaseAddress>,
 }
 
 impl Options {
     /// `SKILLBOX_HOME` and `SKILLBOX_CACHE`, or else the platform's directories, with the
-    /// `skillbox` on the `PATH` as the compiler.
+    /// `skillbox` on the `PATH` as the compiler. The database is `SKILLBOX_DATABASE_URL`, with `SKILLBOX_DATABASE_KEY`.
     pub fn from_env() -> Result<Self> {
         let platform = etcetera::base_strategy::choose_native_strategy().ok();
+        let text = |name| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+        let address = DatabaseAddress { url: text("SKILLBOX_DATABASE_URL"), key: text("SKILLBOX_DATABASE_KEY") };
         Ok(Self {
+            database: Some(address).filter(|address| !address.url.is_empty()),
             home: directory("SKILLBOX_HOME", platform.as_ref().map(BaseStrategy::data_dir))?,
             cache: directory("SKILLBOX_CACHE", platform.as_ref().map(BaseStrategy::cache_dir))?,
             compiler: "skillbox".into(),

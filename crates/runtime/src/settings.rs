@@ -68,7 +68,10 @@ impl Settings {
 
 pub(crate) fn from_toml<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
     let text = text::decode(bytes).ok_or_else(|| invalid(path, "it is not UTF-8 text", "Save it as UTF-8."))?;
-    toml::from_str(&text).map_err(|cause| invalid(path, &cause.to_string(), "Correct that line, or delete it."))
+    toml::from_str(&text).map_err(|cause| {
+        let lines: Vec<_> = cause.to_string().lines().map(|line| text::excerpt(line, 400).into_owned()).collect();
+        invalid(path, &lines.join("\n"), "Correct that line, or delete it.")
+    })
 }
 
 fn invalid(path: &Path, problem: &str, hint: &str) -> Error {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use skillbox_capabilities::MemoryOwner;
+use skillbox_capabilities::{MemoryOwner, blocking};
 use skillbox_model::Result;
 use skillbox_store::{Lock, Store};
 use tokio::sync::OwnedMutexGuard;
@@ -21,12 +21,13 @@ pub(crate) struct Turn {
 pub(crate) struct Turns(Mutex<HashMap<MemoryOwner, Weak<tokio::sync::Mutex<()>>>>);
 
 impl Turns {
-    pub(crate) async fn take(&self, store: &Store, owner: &MemoryOwner) -> Result<Turn> {
+    pub(crate) async fn take(&self, store: &Arc<Store>, owner: &MemoryOwner) -> Result<Turn> {
         let first_in_queue = self.queue(owner).lock_owned().await;
         loop {
-            match store.locks.try_take(owner.as_str())? {
+            let (store, owner) = (store.clone(), owner.clone());
+            match blocking(move || store.try_turn(owner.as_str())).await? {
                 Some(lock) => return Ok(Turn { _among_processes: lock, _in_this_process: first_in_queue }),
-                None => tokio::time::sleep(Duration::from_millis(1)).await,
+                None => tokio::time::sleep(Duration::from_millis(2)).await,
             }
         }
     }

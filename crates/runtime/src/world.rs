@@ -1,6 +1,5 @@
 //! What capabilities keep from run to run. Each part is made when first needed, since most runs need none.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -30,9 +29,9 @@ pub(crate) struct Setup {
 }
 
 impl World {
-    pub(crate) fn new(store: &Arc<Store>, home: &Path) -> Self {
+    pub(crate) fn new(store: &Arc<Store>) -> Self {
         // The indexes could be rebuilt, but they hold this home's texts, and homes share a cache.
-        let corpus = |name| Corpus::new(store.clone(), name, &home.join("index"));
+        let corpus = |name| Corpus::new(store.clone(), name, &store.indexes());
         Self {
             shells: Shells::default(),
             knowledge: corpus("knowledge"),

@@ -2,9 +2,9 @@
 
 use wasmtime::{Config, Enabled, Engine, OperatorCost, PoolingAllocationConfig};
 
-/// The pool's size. A slot is one memory and a few tables, which is what an ordinary skill needs. Each takes two
-/// microseconds of every start.
-pub(crate) const SLOTS: u32 = 1280;
+/// The pool's size. A slot is one memory and a few tables, which is what an ordinary skill needs. Each takes three
+/// microseconds of every start, so there is an [overflow](crate::overflow) in place of more.
+pub(crate) const SLOTS: u32 = 256;
 pub(crate) const TABLES_PER_SLOT: u32 = 4;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 256;
@@ -21,18 +21,20 @@ const KEEP_RESIDENT_BYTES_UNSCANNED: usize = 64 << 10;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Allocation {
     Pooled,
-    /// The pool's 5 terabytes of address space could not be reserved. Runs start more slowly.
+    /// The pool's terabyte of address space could not be reserved. Runs start more slowly.
     OnDemand,
 }
 
 pub(crate) fn for_running() -> wasmtime::Result<(Engine, Allocation)> {
-    // This engine only loads code. Compiling untrusted input is left to a child process.
-    let mut config = config();
-    config.parallel_compilation(false);
-    match Engine::new(config.clone().allocation_strategy(pool())) {
+    match Engine::new(config().parallel_compilation(false).allocation_strategy(pool())) {
         Ok(engine) => Ok((engine, Allocation::Pooled)),
-        Err(_) => Ok((Engine::new(&config)?, Allocation::OnDemand)),
+        Err(_) => Ok((without_pool()?, Allocation::OnDemand)),
     }
+}
+
+/// These engines only load code. Compiling untrusted input is left to a child process.
+pub(crate) fn without_pool() -> wasmtime::Result<Engine> {
+    Engine::new(config().parallel_compilation(false))
 }
 
 pub(crate) fn for_compiling() -> wasmtime::Result<Engine> {

@@ -9,6 +9,7 @@ mod engine;
 mod failure;
 mod glue;
 mod instance;
+mod overflow;
 mod program;
 mod python;
 mod senses;
@@ -30,6 +31,7 @@ use cache::Cache;
 pub use compiler::{COMPILER_ARGUMENT, compiler_main};
 pub use engine::Allocation;
 use instance::{Instance, InstanceState};
+use overflow::Overflow;
 use program::Guest;
 pub use program::Program;
 pub use python::{Image, Interpreter, PythonCode, ScriptFolders};
@@ -100,6 +102,7 @@ pub struct Sandbox {
     /// A caller keeps its slots while it waits. Each level may take only a part of the pool, so that those whom it
     /// waits for can always start.
     callers: [Semaphore; MAX_LEVELS - 1],
+    overflow: Overflow,
     ticker: Ticker,
     wiper: Wiper,
 }
@@ -114,6 +117,7 @@ impl Sandbox {
             compiler,
             slots: Semaphore::new(engine::SLOTS as usize),
             callers: std::array::from_fn(|_| Semaphore::new(engine::SLOTS as usize / MAX_LEVELS)),
+            overflow: Overflow::default(),
             ticker: Ticker::start(&engine).map_err(Error::internal)?,
             wiper: Wiper::start().map_err(Error::internal)?,
             engine,
@@ -178,17 +182,24 @@ impl Sandbox {
     /// completes, the run ends with `cancelled`.
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
         let Job { input, limits, deadline, .. } = job;
-        let _running = self.ticker.running();
+        let overflows = self.allocation == Allocation::Pooled && program.would_wait(&self.slots);
+        let spilled = overflows.then(|| self.overflow.admit(program)).flatten();
+        let (engine, ticker, program) = spilled
+            .as_ref()
+            .map_or((&self.engine, &self.ticker, program), |(room, copy, _)| (&room.engine, &room.ticker, *copy));
+        let _running = ticker.running();
         // Declared in this order so that the instance is dropped before its slots are given away.
         let (mut as_caller, mut slots) = (None, None);
-        let mut instance = Instance::new(&self.engine, Some(&job), program.folders(job.script), limits, deadline);
+        let mut instance = Instance::new(engine, Some(&job), program.folders(job.script), limits, deadline);
         let ended = {
             // Pinned where it is made: this future is large, and copying it shows in a quick call.
             let run = pin!(async {
                 if let Some(level) = job.calling_level {
                     as_caller = Some(self.callers[level].acquire_many(program.slots).await.map_err(Error::internal)?);
                 }
-                slots = Some(program.reserve(&self.slots).await?);
+                if spilled.is_none() {
+                    slots = Some(program.reserve(&self.slots).await?);
+                }
                 instance.execute(program, input).await
             });
             until(deadline, limits, cancelled, run).await

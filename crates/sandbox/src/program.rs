@@ -1,7 +1,7 @@
 //! A compiled component, known to be a skill and linked ahead of any call.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use semver::Version;
 use skillbox_model::text::{excerpt, one_line};
@@ -27,6 +27,7 @@ pub struct Program {
     pub(crate) slots: u32,
     /// One skill cannot have all of the pool, so that calls of the others still start.
     share: Semaphore,
+    pub(crate) in_overflow: OnceLock<Option<Box<Self>>>,
 }
 
 impl Program {
@@ -51,7 +52,7 @@ impl Program {
     }
 
     fn new(guest: Guest, slots: u32) -> Self {
-        Self { guest, slots, share: Semaphore::new(SLOTS as usize * 4 / 5) }
+        Self { guest, slots, share: Semaphore::new(SLOTS as usize * 4 / 5), in_overflow: OnceLock::new() }
     }
 
     pub(crate) fn folders(&self, script: Option<&ScriptFolders>) -> Option<Box<Folders>> {
@@ -64,6 +65,10 @@ impl Program {
             Guest::Component(_) => None,
             Guest::Python { interpreter, .. } => interpreter.packages.as_deref(),
         }
+    }
+
+    pub(crate) fn would_wait(&self, pool: &Semaphore) -> bool {
+        self.share.available_permits().min(pool.available_permits()) < self.slots as usize
     }
 
     /// Waits until the pool has room for an instance.

@@ -1,8 +1,9 @@
 //! A whole home as one zip file, made while other processes go on using it.
 //!
-//! The databases are in it as lines of `[table, key, value]`, so that a backup does not depend on redb's file format.
+//! The databases are in it as lines of `[table, key, value]`, so that a backup fits either back end.
 
-use std::io::{BufReader, BufWriter, Read, Write};
+use std::collections::HashSet;
+use std::io::{BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use skillbox_model::{Code, Error, Result};
@@ -10,7 +11,7 @@ use skillbox_system::{WorkDir, disk};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::{AUDIT, BLOBS, Database, REGISTRY, STATE, Store};
+use crate::{AUDIT, BLOBS, BackEnd, Blobs, Database, REGISTRY, STATE, Store, generation};
 
 const REGISTRY_ROWS: &str = "registry.jsonl";
 const STATE_ROWS: &str = "state.jsonl";
@@ -44,21 +45,19 @@ impl Store {
             write(&mut buffered)?;
             buffered.flush().map_err(|cause| failed(&cause))
         };
-        // The audit log grows as it is read.
-        let copy = |file: &Path, to: &mut dyn Write| {
-            let file = fs_err::File::open(self.home.join(file)).map_err(Error::storage)?;
-            let size = file.metadata().map_err(Error::storage)?.len();
-            std::io::copy(&mut file.take(size), to).map(drop).map_err(|cause| failed(&cause))
-        };
-        add(STATE_ROWS, &|to| self.state.dump(to))?;
-        add(AUDIT, &|to| copy(AUDIT.as_ref(), to))?;
-        add(REGISTRY_ROWS, &|to| self.registry.dump(to))?;
-        for name in self.blobs.names()? {
-            let name = format!("{BLOBS}/{name}");
-            add(&name, &|to| copy(name.as_ref(), to))?;
+        add(STATE_ROWS, &|to| dump(&self.state, to))?;
+        add(AUDIT, &|to| self.audit.copy(to))?;
+        add(REGISTRY_ROWS, &|to| dump(&self.registry, to))?;
+        let mut add_bytes =
+            |name: String, bytes: Vec<u8>| add(&name, &|to| to.write_all(&bytes).map_err(|cause| failed(&cause)));
+        for (hex, _) in self.blobs.other_than(&HashSet::new())? {
+            add_bytes(format!("{BLOBS}/{hex}"), self.blobs.unchecked(&hex)?.unwrap_or_default())?;
         }
         for file in files {
-            add(&format!("{FILES}/{}", file.display()), &|to| copy(file, to))?;
+            add_bytes(
+                format!("{FILES}/{}", file.display()),
+                fs_err::read(self.home.join(file)).map_err(Error::storage)?,
+            )?;
         }
         archive.finish().map_err(|cause| failed(&cause))?.flush().map_err(|cause| failed(&cause))?;
         draft.as_file().sync_all().map_err(|cause| failed(&cause))?;
@@ -70,12 +69,16 @@ impl Store {
     /// Returns the files that the home already had, which are kept.
     pub fn restore(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let _sole = self.own_blobs()?;
-        let check_empty = || {
-            if [REGISTRY, STATE].iter().any(|name| self.home.join(name).exists()) || self.audit.reader()?.len()? > 0 {
+        let check_empty = || match &self.back_end {
+            BackEnd::Postgres(server) => server.check_unused(),
+            BackEnd::Files { .. }
+                if [REGISTRY, STATE].iter().any(|name| self.home.join(name).exists())
+                    || self.audit.reader()?.len()? > 0 =>
+            {
                 let hint = "Move that folder away, or point SKILLBOX_HOME at a new one.";
-                return Err(Error::new(Code::Conflict, format!("the home `{}` is in use", self.home.display()), hint));
+                Err(Error::new(Code::Conflict, format!("the home `{}` is in use", self.home.display()), hint))
             }
-            Ok(())
+            BackEnd::Files { .. } => Ok(()),
         };
         check_empty()?;
         let draft = WorkDir::beside(&self.home.join(REGISTRY))?;
@@ -89,17 +92,40 @@ impl Store {
             fs_err::rename(draft.path().join(from), to).map_err(Error::storage)
         };
         let mut kept = Vec::new();
-        for file in files {
+        for file in &files {
             match file.strip_prefix(FILES) {
                 Ok(own) if self.home.join(own).exists() => kept.push(own.to_owned()),
-                own => place(&file, own.unwrap_or(&file))?,
+                Ok(own) => place(file, own)?,
+                Err(_) => {}
             }
         }
-        // The registry comes last, so that no skill runs without its files and memory.
-        [STATE, REGISTRY].iter().try_for_each(|name| place(name.as_ref(), name.as_ref()))?;
-        disk::sync_tree(&self.home).map_err(Error::storage)?;
-        self.generation.write(self.read_registry(|_, generation| Ok(generation))?).map(|()| kept)
+        match &self.back_end {
+            BackEnd::Postgres(server) => {
+                let [registry, state] = [REGISTRY, STATE].map(|name| Database::in_file(draft.path().join(name)));
+                server.import(&registry, &state, &Blobs::new(draft.path().join(BLOBS)), &draft.path().join(AUDIT))?;
+            }
+            BackEnd::Files { generation } => {
+                // The registry comes last, so that no skill runs without its files and memory.
+                let data = files.iter().map(PathBuf::as_path).filter(|file| !file.starts_with(FILES));
+                data.chain([STATE, REGISTRY].map(Path::new)).try_for_each(|file| place(file, file))?;
+                generation::announce(generation, self.registry.read(generation::generation)?)?;
+            }
+        }
+        disk::sync_tree(&self.home).map_err(Error::storage).map(|()| kept)
     }
+}
+
+/// Writes every row as of one moment, each as a line of JSON. Damage is not passed on.
+fn dump(database: &Database, to: &mut dyn Write) -> Result<()> {
+    database.check()?;
+    database.read(|snapshot| {
+        snapshot.all(|row| {
+            serde_json::to_writer(&mut *to, &row)
+                .map_err(std::io::Error::from)
+                .and_then(|()| to.write_all(b"\n"))
+                .map_err(Error::storage)
+        })
+    })
 }
 
 /// Returns the files other than the databases.
@@ -115,8 +141,13 @@ fn unpack(path: &Path, dir: &Path) -> Result<Vec<PathBuf>> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|cause| damaged(&cause))?;
     for (rows, database) in [(REGISTRY_ROWS, REGISTRY), (STATE_ROWS, STATE)] {
         let rows = BufReader::new(archive.by_name(rows).map_err(|cause| damaged(&cause))?);
-        let rows = serde_json::Deserializer::from_reader(rows).into_iter();
-        Database::load(&dir.join(database), rows.map(|row| row.map_err(|cause| damaged(&cause))))?;
+        Database::in_file(dir.join(database)).write(|transaction| {
+            for row in serde_json::Deserializer::from_reader(rows).into_iter::<[String; 3]>() {
+                let [table, key, value] = row.map_err(|cause| damaged(&cause))?;
+                transaction.set_row(&table, &key, Some(&value))?;
+            }
+            transaction.check_format(&"the backup")
+        })?;
     }
     let mut files = Vec::new();
     for index in 0..archive.len() {

@@ -1,25 +1,40 @@
-//! Skills' code, as files named by their digest.
+//! Skills' code, named by their digest.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use skillbox_model::{Code, Digest, Error, Result};
 use skillbox_system::disk;
 
-pub struct Blobs {
-    dir: PathBuf,
+use crate::BLOBS;
+use crate::postgres::Server;
+
+pub struct Blobs(Place);
+
+enum Place {
+    Folder(PathBuf),
+    Postgres(Arc<Server>),
 }
 
 impl Blobs {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir }
+        Self(Place::Folder(dir))
+    }
+
+    pub(crate) fn in_postgres(server: Arc<Server>) -> Self {
+        Self(Place::Postgres(server))
     }
 
     /// Stores `bytes` durably, so that a commit may then refer to them. This also mends a damaged copy.
     pub fn put(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         if self.get(&digest).is_err() {
-            disk::write_atomically(&self.dir.join(digest.hex()), &[bytes])?;
+            match &self.0 {
+                Place::Folder(dir) => disk::write_atomically(&dir.join(digest.hex()), &[bytes])?,
+                Place::Postgres(server) => server.put_blob(&digest.hex(), bytes)?,
+            }
         }
         Ok(digest)
     }
@@ -40,55 +55,59 @@ impl Blobs {
         })
     }
 
-    /// The names of the files, without those that are still being written.
-    pub(crate) fn names(&self) -> Result<Vec<String>> {
-        let entries = self.dir.exists().then(|| fs_err::read_dir(&self.dir)).transpose().map_err(Error::storage)?;
-        let names = entries.into_iter().flatten().map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-        let names = names.collect::<std::io::Result<Vec<_>>>().map_err(Error::storage)?;
-        Ok(names.into_iter().filter(|name| !name.starts_with('.')).collect())
-    }
-
     /// The digests in hex and the sizes of those that are not `wanted`.
     pub fn other_than(&self, wanted: &HashSet<String>) -> Result<Vec<(String, u64)>> {
-        let sized =
-            |name: String| Ok((name.clone(), fs_err::metadata(self.dir.join(name)).map_err(Error::storage)?.len()));
-        self.names()?.into_iter().filter(|name| !wanted.contains(name)).map(sized).collect()
+        let mut all = match &self.0 {
+            Place::Folder(dir) if !dir.exists() => Vec::new(),
+            Place::Folder(dir) => {
+                let entries = fs_err::read_dir(dir)
+                    .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
+                    .map_err(Error::storage)?;
+                let named = entries.iter().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry));
+                // The others are still being written.
+                let whole = named.filter(|(name, _)| !name.starts_with('.'));
+                whole
+                    .map(|(name, entry)| Ok((name, entry.metadata().map_err(Error::storage)?.len())))
+                    .collect::<Result<_>>()?
+            }
+            Place::Postgres(server) => server.blob_sizes()?,
+        };
+        all.retain(|(hex, _)| !wanted.contains(hex));
+        Ok(all)
     }
 
     /// Removes what killed processes had half written.
     pub fn sweep(&self) {
-        skillbox_system::sweep(&self.dir);
+        if let Place::Folder(dir) = &self.0 {
+            skillbox_system::sweep(dir);
+        }
     }
 
     pub fn delete(&self, hex: &str) -> Result<()> {
-        fs_err::remove_file(self.dir.join(hex)).map_err(Error::storage)
+        match &self.0 {
+            Place::Folder(dir) => fs_err::remove_file(dir.join(hex)).map_err(Error::storage),
+            Place::Postgres(server) => server.delete_blob(hex),
+        }
     }
 
     /// Returns exactly the bytes that were stored, or a `storage` error.
     pub fn get(&self, digest: &Digest) -> Result<Vec<u8>> {
-        let path = self.dir.join(digest.hex());
-        let lost =
-            |cause: String| Error::new(Code::Storage, cause, "An admin can mend it by adding the same file again.");
-        let bytes = fs_err::read(&path).map_err(|cause| lost(format!("the skill's code is missing: {cause}")))?;
-        if Digest::of(&bytes) != *digest {
-            return Err(lost(format!("the skill's code in `{}` is damaged", path.display())));
-        }
-        Ok(bytes)
+        let state = match self.unchecked(&digest.hex())? {
+            Some(bytes) if Digest::of(&bytes) == *digest => return Ok(bytes),
+            Some(_) => "damaged",
+            None => "missing",
+        };
+        let message = format!("the skill's file {BLOBS}/{} is {state}", digest.hex());
+        Err(Error::new(Code::Storage, message, "An admin can mend it by adding the same file again."))
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_damaged_blob_is_reported_and_mended_by_storing_it_again() {
-        let dir = tempfile::tempdir().unwrap();
-        let blobs = Blobs::new(dir.path().to_owned());
-        let digest = blobs.put(b"code").unwrap();
-        std::fs::write(dir.path().join(digest.hex()), b"c0de").unwrap();
-        assert_eq!(blobs.get(&digest).unwrap_err().code, Code::Storage);
-        blobs.put(b"code").unwrap();
-        assert_eq!(blobs.get(&digest).unwrap(), b"code");
+    pub(crate) fn unchecked(&self, hex: &str) -> Result<Option<Vec<u8>>> {
+        match &self.0 {
+            Place::Folder(dir) => match fs_err::read(dir.join(hex)) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+                read => read.map(Some).map_err(Error::storage),
+            },
+            Place::Postgres(server) => server.blob(hex),
+        }
     }
 }

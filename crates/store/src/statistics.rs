@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use skillbox_model::{Event, LastRun, Result, Statistics};
 
-use crate::audit::Mark;
-use crate::{AuditFilter, AuditReader, Snapshot, Store, Table};
+use crate::audit::{Checkpoint, Mark};
+use crate::{AuditFilter, AuditLog, Snapshot, Store, Table};
 
 /// Which audit log, and the offset in it, up to which [`Table::Statistics`] has counted.
 const CHECKPOINT: &str = "statistics_checkpoint";
@@ -15,9 +15,9 @@ const CHECKPOINT: &str = "statistics_checkpoint";
 impl Store {
     /// The statistics of one skill, over every process's runs.
     pub fn statistics(&self, skill_id: u64) -> Result<Statistics> {
-        let log = self.audit.reader()?;
+        self.audit.publish()?;
         self.state.read(|snapshot| {
-            let (mut counted, _) = count_since_checkpoint(&log, snapshot, |id| id == skill_id)?;
+            let (mut counted, _) = count_since_checkpoint(&self.audit, snapshot, |id| id == skill_id)?;
             counted.remove(&skill_id).map_or_else(|| stored(snapshot, skill_id), Ok)
         })
     }
@@ -25,29 +25,33 @@ impl Store {
     /// Indexes the audit log and moves the checkpoint to its end, so that neither is left to whoever asks next.
     pub fn digest_audit_log(&self) -> Result<()> {
         let Some(_alone) = self.locks.try_take("digesting the audit log")? else { return Ok(()) };
-        let log = self.audit.reader()?;
-        let (counted, end) = self.state.read(|snapshot| count_since_checkpoint(&log, snapshot, |_| true))?;
+        let count =
+            |snapshot: &Snapshot| Ok((checkpoint(snapshot)?, count_since_checkpoint(&self.audit, snapshot, |_| true)?));
+        let (start, (counted, end)) = self.state.read(count)?;
         self.state.write(|transaction| {
+            // Another machine may have been quicker.
+            if checkpoint(transaction)? != start {
+                return Ok(());
+            }
             counted
                 .iter()
                 .try_for_each(|(id, statistics)| transaction.put(Table::Statistics, &id.to_string(), statistics))?;
-            transaction.put(Table::Meta, CHECKPOINT, &(log.identity(), end))
+            transaction.put(Table::Meta, CHECKPOINT, &end)
         })
     }
 }
 
 /// The statistics of the wanted skills that have run since the checkpoint, and the offset up to which they count.
 fn count_since_checkpoint(
-    log: &AuditReader,
+    log: &AuditLog,
     snapshot: &Snapshot,
     is_wanted: impl Fn(u64) -> bool,
-) -> Result<(HashMap<u64, Statistics>, u64)> {
-    // Another log holds only records that have not been counted.
-    let checkpoint =
-        snapshot.get::<(String, u64)>(Table::Meta, CHECKPOINT)?.filter(|(identity, _)| *identity == log.identity());
+) -> Result<(HashMap<u64, Statistics>, Checkpoint)> {
+    let rest = log.since(checkpoint(snapshot)?.as_ref())?;
+    let (log, (identity, origin)) = (&rest.reader, rest.origin.clone());
     let (runs, mut new) =
         (AuditFilter { event: Some(Event::Run), ..AuditFilter::default() }, HashMap::<u64, (Mark, Statistics)>::new());
-    let end = log.marks(&runs, checkpoint.map_or(0, |(_, offset)| offset), |mark| {
+    let end = log.marks(&runs, rest.start, |mark| {
         if mark.skill_id != 0 && is_wanted(mark.skill_id.into()) {
             let (_, sum) = new.entry(mark.skill_id.into()).or_insert_with(|| (*mark, Statistics::default()));
             sum.total_executions += 1;
@@ -70,45 +74,13 @@ fn count_since_checkpoint(
         };
         Ok((id, sum))
     };
-    Ok((new.into_iter().map(add).collect::<Result<_>>()?, end))
+    Ok((new.into_iter().map(add).collect::<Result<_>>()?, (identity, origin + end)))
 }
 
 fn stored(snapshot: &Snapshot, skill_id: u64) -> Result<Statistics> {
     Ok(snapshot.get(Table::Statistics, &skill_id.to_string())?.unwrap_or_default())
 }
 
-#[cfg(test)]
-mod tests {
-    use skillbox_model::{AuditRecord, Code};
-
-    use super::*;
-
-    #[test]
-    fn runs_are_counted_once_across_checkpoints() {
-        let home = tempfile::tempdir().unwrap();
-        let store = Store::open(home.path()).unwrap();
-        for round in 1..=3 {
-            for run in 0..6000_u64 {
-                let error = (run % 10 == 0).then_some(Code::Timeout);
-                store
-                    .audit
-                    .append(&AuditRecord { skill_id: Some(2 + run % 2), error, ..AuditRecord::now(Event::Run) })
-                    .unwrap();
-            }
-            store.audit.append(&AuditRecord { skill_id: Some(2), ..AuditRecord::now(Event::Disable) }).unwrap();
-            let (even, odd) = (store.statistics(2).unwrap(), store.statistics(3).unwrap());
-            assert_eq!((even.total_executions, even.failures), (3000 * round, 600 * round));
-            assert_eq!((odd.total_executions, odd.failures), (3000 * round, 0));
-            store.digest_audit_log().unwrap();
-            assert_eq!(store.statistics(2), Ok(even));
-        }
-        let checkpoint: Option<(String, u64)> =
-            store.state.read(|snapshot| snapshot.get(Table::Meta, CHECKPOINT)).unwrap();
-        assert_eq!(checkpoint.unwrap().1, store.audit.reader().unwrap().len().unwrap());
-
-        std::fs::remove_file(home.path().join("audit.jsonl")).unwrap();
-        let store = Store::open(home.path()).unwrap();
-        store.audit.append(&AuditRecord { skill_id: Some(3), ..AuditRecord::now(Event::Run) }).unwrap();
-        assert_eq!(store.statistics(3).unwrap().total_executions, 9001);
-    }
+fn checkpoint(snapshot: &Snapshot) -> Result<Option<Checkpoint>> {
+    snapshot.get(Table::Meta, CHECKPOINT)
 }

@@ -2,10 +2,12 @@
 
 use std::ops::Deref;
 
-use redb::{ReadableTable, TableDefinition, TableError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use skillbox_model::{Error, Result};
+use skillbox_model::{Code, Error, Result};
+
+/// The version of what is stored in the tables.
+const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Table {
@@ -38,9 +40,8 @@ pub enum Table {
 }
 
 impl Table {
-    /// Plain strings, because redb has changed how it encodes richer types between releases.
-    fn definition(self) -> TableDefinition<'static, &'static str, &'static str> {
-        TableDefinition::new(match self {
+    fn name(self) -> &'static str {
+        match self {
             Self::Meta => "meta",
             Self::Skills => "skills",
             Self::Cards => "cards",
@@ -62,41 +63,39 @@ impl Table {
             Self::Documents => "documents",
             Self::DocumentTexts => "document_texts",
             Self::DocumentChanges => "document_changes",
-        })
+        }
     }
 }
 
-/// A view of a database at one moment.
-pub struct Snapshot<'a>(pub(crate) Source<'a>);
-
-pub(crate) enum Source<'a> {
-    /// The database has not been created yet.
-    Nothing,
-    Read(&'a redb::ReadTransaction),
-    Write(&'a redb::WriteTransaction),
+/// The first `limit` keys from `first` on whose bytes sort before `end`.
+pub(crate) struct Span<'a> {
+    pub(crate) first: &'a str,
+    pub(crate) end: &'a [u8],
+    pub(crate) limit: usize,
+    /// Without, a back end may give empty ones.
+    pub(crate) wants_values: bool,
 }
 
-/// Evaluates `$read` with the table open, whichever of redb's two types that gives it.
-macro_rules! with_table {
-    ($snapshot:expr, $table:expr, |$open:ident| $read:expr) => {
-        match $snapshot.0 {
-            Source::Nothing => Ok(Default::default()),
-            Source::Read(transaction) => match transaction.open_table($table.definition()) {
-                Err(TableError::TableDoesNotExist(_)) => Ok(Default::default()),
-                opened => opened.map_err(Error::storage).and_then(|$open| $read),
-            },
-            Source::Write(transaction) => {
-                transaction.open_table($table.definition()).map_err(Error::storage).and_then(|$open| $read)
-            }
-        }
-    };
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(&str, &str) -> Result<()>;
+
+/// All that a back end has to do within a transaction.
+pub(crate) trait Rows {
+    fn get(&self, table: &str, key: &str) -> Result<Option<String>>;
+    fn scan(&self, table: &str, span: &Span, visit: Visit) -> Result<()>;
+    fn tables(&self) -> Result<Vec<String>>;
+
+    /// Says whether the value differs from what it was.
+    fn set(&self, _table: &str, _key: &str, _value: Option<&str>) -> Result<bool> {
+        Err(Error::internal("a snapshot was written to"))
+    }
 }
+
+/// A view of a database at one moment. It has no rows if the database has not been created yet.
+pub struct Snapshot<'a>(pub(crate) Option<&'a dyn Rows>);
 
 impl Snapshot<'_> {
     pub fn get_text(&self, table: Table, key: &str) -> Result<Option<String>> {
-        with_table!(self, table, |open| {
-            Ok(open.get(key).map_err(Error::storage)?.map(|value| value.value().to_owned()))
-        })
+        self.0.map_or(Ok(None), |rows| rows.get(table.name(), key))
     }
 
     pub fn get<T: DeserializeOwned>(&self, table: Table, key: &str) -> Result<Option<T>> {
@@ -105,14 +104,14 @@ impl Snapshot<'_> {
 
     /// The keys that start with `prefix`, without it, in order.
     pub fn keys(&self, table: Table, prefix: &str) -> Result<Vec<String>> {
-        self.scan(table, prefix, prefix, |key, _| Ok(key[prefix.len()..].to_owned()))
+        let span = Span { first: prefix, end: &past(prefix), limit: usize::MAX, wants_values: false };
+        self.scan(table, &span, |key, _| Ok(key[prefix.len()..].to_owned()))
     }
 
     /// The first `limit` keys that sort before `end`.
     pub fn keys_before(&self, table: Table, end: &str, limit: usize) -> Result<Vec<String>> {
-        with_table!(self, table, |open| {
-            let entries = open.range(..end).map_err(Error::storage)?.take(limit);
-            entries.map(|entry| Ok(entry.map_err(Error::storage)?.0.value().to_owned())).collect()
+        self.scan(table, &Span { first: "", end: end.as_bytes(), limit, wants_values: false }, |key, _| {
+            Ok(key.to_owned())
         })
     }
 
@@ -123,28 +122,39 @@ impl Snapshot<'_> {
 
     /// As [`Snapshot::values`], leaving out the keys before `first`.
     pub fn values_from<T: DeserializeOwned>(&self, table: Table, prefix: &str, first: &str) -> Result<Vec<T>> {
-        self.scan(table, prefix, first, |key, json| decode(table, key, json))
+        let span = Span { first: first.max(prefix), end: &past(prefix), limit: usize::MAX, wants_values: true };
+        self.scan(table, &span, |key, json| decode(table, key, json))
     }
 
-    fn scan<T>(
-        &self,
-        table: Table,
-        prefix: &str,
-        first: &str,
-        read: impl Fn(&str, &str) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        with_table!(self, table, |open| {
-            let mut found = Vec::new();
-            for entry in open.range(first..).map_err(Error::storage)? {
-                let (key, value) = entry.map_err(Error::storage)?;
-                if !key.value().starts_with(prefix) {
-                    break;
-                }
-                found.push(read(key.value(), value.value())?);
-            }
-            Ok(found)
-        })
+    fn scan<T>(&self, table: Table, span: &Span, read: impl Fn(&str, &str) -> Result<T>) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        let mut visit = |key: &str, value: &str| read(key, value).map(|one| found.push(one));
+        self.0.map_or(Ok(()), |rows| rows.scan(table.name(), span, &mut visit)).map(|()| found)
     }
+
+    /// Visits each table, key and value.
+    pub(crate) fn all(&self, mut visit: impl FnMut([&str; 3]) -> Result<()>) -> Result<()> {
+        let (Some(rows), span) = (self.0, Span { first: "", end: &past(""), limit: usize::MAX, wants_values: true })
+        else {
+            return Ok(());
+        };
+        rows.tables()?
+            .iter()
+            .try_for_each(|table| rows.scan(table, &span, &mut |key, value| visit([table, key, value])))
+    }
+
+    pub(crate) fn check_format(&self, place: &dyn std::fmt::Display) -> Result<()> {
+        if self.get(Table::Meta, "format")? == Some(FORMAT) {
+            return Ok(());
+        }
+        let message = format!("{place} is in a format that this version of skillbox does not know");
+        Err(Error::new(Code::Storage, message, "Upgrade skillbox."))
+    }
+}
+
+/// Sorts after every text that starts with `prefix`, since no UTF-8 has that byte.
+fn past(prefix: &str) -> Vec<u8> {
+    [prefix.as_bytes(), &[0xff]].concat()
 }
 
 fn decode<T: DeserializeOwned>(table: Table, key: &str, json: &str) -> Result<T> {
@@ -154,24 +164,29 @@ fn decode<T: DeserializeOwned>(table: Table, key: &str, json: &str) -> Result<T>
 
 /// Changes that are stored together or not at all. Reads through it see them.
 pub struct Transaction<'a> {
-    inner: &'a redb::WriteTransaction,
+    rows: &'a dyn Rows,
     snapshot: Snapshot<'a>,
     has_changes: bool,
+    /// The registry's, if this makes a new one.
+    pub(crate) generation: Option<u64>,
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn new(inner: &'a redb::WriteTransaction) -> Self {
-        Self { inner, snapshot: Snapshot(Source::Write(inner)), has_changes: false }
+    pub(crate) fn new(rows: &'a dyn Rows) -> Self {
+        Self { rows, snapshot: Snapshot(Some(rows)), has_changes: false, generation: None }
+    }
+
+    pub(crate) fn mark_format(&mut self) -> Result<()> {
+        self.put(Table::Meta, "format", &FORMAT)
     }
 
     /// Stores `value`, or deletes the key if there is none.
     pub fn set_text(&mut self, table: Table, key: &str, value: Option<&str>) -> Result<()> {
-        let mut open = self.inner.open_table(table.definition()).map_err(Error::storage)?;
-        let old = match value {
-            Some(value) => open.insert(key, value),
-            None => open.remove(key),
-        };
-        self.has_changes |= old.map_err(Error::storage)?.as_ref().map(redb::AccessGuard::value) != value;
+        self.set_row(table.name(), key, value)
+    }
+
+    pub(crate) fn set_row(&mut self, table: &str, key: &str, value: Option<&str>) -> Result<()> {
+        self.has_changes |= self.rows.set(table, key, value)?;
         Ok(())
     }
 

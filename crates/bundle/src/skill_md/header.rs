@@ -48,7 +48,7 @@ pub(super) fn read(yaml: &str) -> Result<Map<String, Value>> {
             },
         };
         for (key, value) in values {
-            if key.chars().count() > MAX_KEY_CHARS {
+            if has_a_long_key(&key, &value) {
                 return Err(fault(&format!("a key is longer than {MAX_KEY_CHARS} characters")));
             }
             if header.insert(key.clone(), value).is_some() {
@@ -57,6 +57,12 @@ pub(super) fn read(yaml: &str) -> Result<Map<String, Value>> {
         }
     }
     Ok(header)
+}
+
+fn has_a_long_key(key: &str, value: &Value) -> bool {
+    key.chars().count() > MAX_KEY_CHARS
+        || value.as_object().into_iter().flatten().any(|(key, value)| has_a_long_key(key, value))
+        || value.as_array().into_iter().flatten().any(|item| has_a_long_key("", item))
 }
 
 /// By the core schema of YAML 1.2, as clients read it: `no` and `2026-03-01` are text.

@@ -240,8 +240,23 @@ fn observe(registry: &Registry, skill: &Skill, known: &mut BTreeMap<String, Rele
 
 #[test]
 fn the_registry_does_what_its_model_does() {
+    compare_with_the_model(|home, _| Store::open(home));
+}
+
+#[test]
+fn it_does_on_postgres_too() {
+    let Some(postgres) = skillbox_test_postgres::Postgres::start() else { return };
+    compare_with_the_model(|home, seed| {
+        let (url, key) = (postgres.create_database(&format!("seed{seed}")), skillbox_test_postgres::KEY.to_owned());
+        Store::connect(home, &skillbox_store::DatabaseAddress { url, key })
+    });
+}
+
+fn compare_with_the_model(open: impl Fn(&std::path::Path, u64) -> Result<Store>) {
     for seed in 0..10 {
-        let ((registry, _home), mut model, mut random) = (registry(), Model::default(), fastrand::Rng::with_seed(seed));
+        let (home, mut model, mut random) =
+            (tempfile::tempdir().unwrap(), Model::default(), fastrand::Rng::with_seed(seed));
+        let registry = Registry::new(Arc::new(open(home.path(), seed).unwrap()), "root");
         let mut known = BTreeMap::new();
         for number in 0..300 {
             let (real, modelled) = step(&registry, &mut model, &mut random);

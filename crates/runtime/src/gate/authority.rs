@@ -13,6 +13,7 @@ use super::{Gate, Passage};
 use crate::catalogue::Catalogue;
 
 /// A run's permissions, and the generation of the registry that they are from.
+#[derive(Clone)]
 pub(super) struct Known {
     generation: Option<u64>,
     permissions: Arc<Permissions>,
@@ -48,6 +49,25 @@ impl Gate {
             Arc::new(known.as_ref().map_or_else(|| now.clone(), |earlier| now.within(&earlier.permissions)));
         *known = Some(Known { generation, permissions: permissions.clone() });
         Ok(permissions)
+    }
+
+    /// Records an effect durably, in one step with finding that the run still holds all that it did.
+    async fn record_while_holding(&self, checked: &Permissions, record: AuditRecord) -> Result<()> {
+        loop {
+            self.permissions_as_of(self.run.core.store.generation_hint()).await?;
+            let Some(known) = self.permissions.lock().clone().filter(|known| known.permissions.held == checked.held)
+            else {
+                return Err(Error::new(
+                    Code::Denied,
+                    "a permission was revoked while the call waited",
+                    "Call the skill again.",
+                ));
+            };
+            let (store, record) = (self.run.core.store.clone(), record.clone());
+            if blocking(move || store.record_as_of(&record, known.generation)).await? {
+                return Ok(());
+            }
+        }
     }
 
     /// Words the refusal, attaches it to the outcome and files a request.
@@ -109,25 +129,18 @@ impl Guard for Passage<'_> {
     }
 
     async fn before(&self, reach: Reach, mut what: String) -> Result<()> {
-        let run = self.gate.run.clone();
-        if reach == Reach::Changes {
-            // That can mean waiting for other runs, and the caller checked its permission before.
-            let checked = self.permissions().await?;
+        let run = &self.gate.run;
+        // What follows can mean waiting, and the caller checked its permission before.
+        let checked = if reach == Reach::Changes { Some(self.permissions().await?) } else { None };
+        if checked.is_some() {
             self.gate.pass_the_point_of_no_return().await?;
-            if self.permissions().await?.held != checked.held {
-                return Err(Error::new(
-                    Code::Denied,
-                    "a permission was revoked while the call waited",
-                    "Call the skill again.",
-                ));
-            }
         }
         run.config.mask(&mut what);
         run.core.setup().await?.vault.mask(&mut what);
         let record = AuditRecord { detail: Some(for_the_record(&what)), ..run.record(Event::Effect) };
-        run.core.store.audit.append(&record)?;
-        if reach == Reach::Changes {
-            blocking(move || run.core.store.audit.sync()).await?;
+        match checked {
+            Some(checked) => Box::pin(self.gate.record_while_holding(&checked, record)).await?,
+            None => run.core.store.audit.append(&record)?,
         }
         self.has_acted.store(true, Ordering::Relaxed);
         Ok(())

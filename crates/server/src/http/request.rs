@@ -69,7 +69,10 @@ impl Shared {
             return Ok(response);
         }
 
-        let (access, (head, body)) = (self.runtime.access().await?, request.into_parts());
+        // Nothing has been done, so another server can take it.
+        let access =
+            self.runtime.access().await.map_err(|error| Refusal::with(StatusCode::SERVICE_UNAVAILABLE, error))?;
+        let (head, body) = request.into_parts();
         let token = sender.insert(authenticate(&access, &head, target)?);
         if let Target::Api(endpoint) = target {
             check_role(token, endpoint.route.role, "this")?;
@@ -114,7 +117,7 @@ impl Shared {
             return Err(unready("the server is stopping").into());
         }
         let generation = self.runtime.session(skillbox_model::AgentName::default()).generation().await;
-        generation.inspect_err(self.log.reporter("readiness")).map_err(|_| unready("the home cannot be read"))?;
+        generation.inspect_err(self.log.reporter("readiness")).map_err(|_| unready("the registry cannot be read"))?;
         Ok(reply::of(JSON, r#"{"status":"ready"}"#))
     }
 

@@ -7,7 +7,8 @@ use std::os::unix::fs::FileExt;
 use skillbox_model::{Error, Result};
 use zerocopy::IntoBytes;
 
-use super::{AuditReader, Mark, parse};
+use super::reader::parse;
+use super::{AuditReader, Mark};
 use skillbox_system::disk;
 
 pub(super) const MARKS_IN_A_BLOCK: usize = 1024;
