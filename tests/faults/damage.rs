@@ -37,6 +37,35 @@ fn a_database_that_is_deleted_or_cut_short_is_reported_and_never_begun_again() {
 }
 
 #[test]
+fn a_server_whose_generation_file_is_deleted_stops_and_misses_no_revocation() {
+    let home = Home::with(&["word_count"]);
+    let (token, server) = (home.token("a", "invoke"), home.serve(&[]));
+    let status = |route| server.attempt(&token, route, &json!(null)).0;
+    assert_eq!(status("GET skills"), 200);
+    std::fs::remove_file(home.path("home/generation")).unwrap();
+    home.ok(&["disable", "word_count"]);
+    assert_eq!([status("GET skills"), status("GET /readyz")], [503; 2]);
+    assert_eq!(home.serve(&[]).attempt(&token, "GET skills", &json!(null)).0, 200);
+}
+
+#[test]
+fn a_backup_that_lacks_a_skills_file_says_so_and_an_old_version_is_mended_in_place() {
+    let home = Home::new();
+    for body in ["one", "two"] {
+        home.ok(&["add", home.instructions("guide", "", body)]);
+    }
+    home.instructions("guide", "", "one");
+    let first = skillbox_model::Digest::of(&std::fs::read(home.path("guide/SKILL.md")).unwrap());
+    std::fs::remove_file(home.path("home/blobs").join(first.hex())).unwrap();
+    home.run(&["backup", "home.zip"]).failed(4, "storage", "`guide`: version 1");
+    Home::new().run(&["restore", home.path("home.zip").to_str().unwrap()]).failed(4, "storage", "`guide`: version 1");
+    has(&home.run(&["doctor"]).stdout, "add --candidate");
+    home.run(&["add", "--candidate", "guide"]);
+    home.ok(&["backup", "mended.zip"]);
+    assert_eq!(home.opened("guide")["body"], "two");
+}
+
+#[test]
 fn a_changed_byte_in_a_database_is_found_by_doctor_and_is_not_backed_up() {
     let home = Home::with(&["relay"]);
     home.ok(&["config", "relay", "title=UNHARMED"]);

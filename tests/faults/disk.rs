@@ -61,9 +61,13 @@ fn a_read_only_home_is_a_clear_error_and_is_whole_afterwards() {
 fn fail_each_step(home: &Home, command: impl Fn(usize) -> Vec<String>, changes: impl Fn(usize) -> usize) {
     let Some(strace) = program("strace") else { return };
     let (mut number, mut failures) = (0, 0);
-    for call in ["pwrite64", "write", "fdatasync", "fsync", "ftruncate", "renameat,renameat2,rename"] {
+    for call in ["pwrite64", "write", "fdatasync", "fsync", "ftruncate", "mkdir,mkdirat", "renameat,renameat2,rename"] {
         // Threads also write to wake each other, and survive only this error there.
-        let error = if call == "write" { "EAGAIN" } else { "EIO" };
+        let error = match call {
+            "write" => "EAGAIN",
+            "pwrite64" => "ENOSPC",
+            _ => "EIO",
+        };
         for step in (1..).step_by(super::amount("STRIDE", 3)) {
             number += 1;
             let mut traced = home.program(&strace);
@@ -91,7 +95,7 @@ fn fail_each_step(home: &Home, command: impl Fn(usize) -> Vec<String>, changes: 
                 break;
             }
             // The others are of its stdout and stderr, and of its threads waking each other.
-            if ran.status != 0 && injected.iter().all(|line| line.contains("/home")) {
+            if ran.status != 0 && injected.iter().all(|line| line.contains(home.path("").to_str().unwrap())) {
                 assert!(ran.status == 4 && ran.stderr.contains("error[storage]"), "{injected:?}: {}", ran.stderr);
                 failures += 1;
             }
@@ -115,7 +119,7 @@ fn an_error_at_any_step_of_an_addition_leaves_it_whole_or_absent() {
     fail_each_step(&home, add, |number| {
         let name = format!("s{number}");
         usize::from(home.names().contains(&name))
-            + usize::from(home.run(&["export", &name, "-o", "out.zip"]).status == 0)
+            + usize::from(home.run(&["export", &name, "-o", "out.zip", "--force"]).status == 0)
     });
 }
 
@@ -141,10 +145,49 @@ fn an_error_at_any_step_of_a_run_loses_no_acknowledged_memory_and_lets_no_effect
             json!({"strict": true, "steps": [["http", "POST", server.url("/")], save("a"), save("b")]})
         ))
     };
+    let before = std::cell::Cell::new((0, 0));
     fail_each_step(&home, run, |number| {
         let effects = home.ok(&["audit", "-n", "10000"]).matches(" POST http").count();
-        assert!(server.requests().len() <= effects, "a request was sent without a record");
+        let (sent, recorded) = before.replace((server.requests().len(), effects));
+        assert!(server.requests().len() - sent <= effects - recorded, "a request was sent without a record");
         let keys = home.tool("memory_manage", &json!({"action": "list"}));
         ["a", "b"].iter().filter(|key| keys.contains(&format!("\"{key}{number}."))).count()
     });
+}
+
+#[test]
+fn an_error_at_any_step_of_a_grant_or_an_ingestion_leaves_it_whole_or_absent() {
+    let home = Home::with(&["relay"]);
+    let held = |number| home.ok(&["grant", "relay"]).matches(&format!("-{number}.example")).count();
+    fail_each_step(
+        &home,
+        |number| words(&format!("grant relay http:a-{number}.example http:b-{number}.example")),
+        held,
+    );
+    let ingest = |number| {
+        words(&format!(
+            "knowledge add {}",
+            home.file(&format!("d{number}.txt"), format!("first{number} {} last{number}", "filler ".repeat(600)))
+        ))
+    };
+    let found = |number| {
+        ["first", "last"]
+            .iter()
+            .filter(|word| home.json(&["knowledge", "search", &format!("{word}{number}")]) != json!([]))
+            .count()
+    };
+    fail_each_step(&home, ingest, found);
+}
+
+#[test]
+fn an_error_at_any_step_of_a_backup_leaves_a_whole_file_or_none() {
+    let home = Home::with(&["word_count"]);
+    let parts = |number| {
+        let (file, other) = (home.path(&format!("{number}.zip")), Home::new());
+        usize::from(file.exists())
+            + usize::from(
+                other.run(&["restore", file.to_str().unwrap()]).status == 0 && other.names() == ["word_count"],
+            )
+    };
+    fail_each_step(&home, |number| words(&format!("backup {number}.zip")), parts);
 }

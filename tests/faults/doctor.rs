@@ -31,6 +31,8 @@ fn each_fault_is_named_with_its_fix_and_nothing_is_posted() {
     let more = json!({"requires_skills": ["base"], "permissions": ["history"]});
     home.ok(&["add", home.file("top.py", skill("top", &more, "", "return 2"))]);
     has(&home.ok(&["doctor"]), "fix: skillbox grant top history");
+    home.ok(&["grant", "base", "secret:key"]);
+    has(&home.ok(&["doctor"]), "`secret:key`, which names nothing");
 
     home.ok(&["channel", "add", "old", "--discord", &provider.url("/api/webhooks/1/gone")]);
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();

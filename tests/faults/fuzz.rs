@@ -4,8 +4,9 @@ use std::panic::{RefUnwindSafe, catch_unwind};
 use std::path::{Component, Path};
 
 use skillbox_bundle::{Location, check_paths, skill_md};
+use skillbox_capabilities::Vault;
 use skillbox_capabilities::time_words::parse_time;
-use skillbox_model::{Definition, Kind, Permission, ShellTemplate, normal_path};
+use skillbox_model::{Definition, Denylist, Kind, Permission, Services, ShellTemplate, normal_path};
 
 use crate::support::python::zipped;
 use crate::support::{Home, Output};
@@ -146,17 +147,54 @@ fn a_time_that_is_accepted_is_a_timestamp() {
 fn a_mangled_archive_is_refused_or_read_as_it_was_packed() {
     let (home, mut random) = (Home::new(), super::random());
     let packed = zipped(&[("s/SKILL.md", "---\ndescription: d\n---\nBody"), ("s/notes.md", &"Notes ".repeat(50))]);
-    for _ in 0..super::amount("ROUNDS", 5000) / 20 {
+    let (rounds, mut accepted) = (super::amount("ROUNDS", 5000) / 20, 0);
+    for _ in 0..rounds {
         let mut bytes = packed.clone();
         for _ in 0..random.usize(1..4) {
             bytes[random.usize(..packed.len())] = [0, 0xff, b'/', b'.', random.u8(..)][random.usize(..5)];
         }
         let found = skillbox_bundle::find(&home.path(home.file("s.zip", bytes)));
         for bundle in found.into_iter().flatten().filter_map(|source| source.read().ok()) {
+            accepted += 1;
             assert!(
                 bundle.code.ends_with(b"Body")
                     && bundle.files.iter().all(|(_, bytes)| *bytes == "Notes ".repeat(50).as_bytes())
             );
         }
     }
+    assert!(accepted > 0 && accepted < rounds, "{accepted} of {rounds} were accepted");
+}
+
+#[test]
+fn a_wildcard_covers_only_the_hosts_beneath_its_domain_and_a_folder_only_what_is_in_it() {
+    let [domain, folder] = ["http:*.example.com", "files:web:/var/log"].map(|text| text.parse::<Permission>().unwrap());
+    fuzz(&["http:a.example.com", "http:*.b.example.com", "files:web:/var/log/app"], |text| {
+        let Ok(asked) = text.parse::<Permission>() else { return false };
+        let (is_beneath, is_inside) = match &asked {
+            Permission::Http(host) => {
+                (host.rsplit('.').take(2).eq(["com", "example"]) && host.split('.').count() > 2, false)
+            }
+            Permission::HttpSubdomains(host) => (host.rsplit('.').take(2).eq(["com", "example"]), false),
+            Permission::Files { host, dir } => (false, host == "web" && Path::new(dir).starts_with("/var/log")),
+            _ => (false, false),
+        };
+        assert_eq!((domain.covers(&asked), folder.covers(&asked)), (is_beneath, is_inside));
+        is_beneath || is_inside
+    });
+}
+
+#[test]
+fn a_credential_file_is_denied_in_any_folder_and_a_secret_is_masked_in_any_text() {
+    let (denylist, mut services) = (Denylist::for_hosts(&[]).unwrap(), Services::default());
+    services.set_secret("key", "s3cret/v@lue".to_owned(), &["example.com".to_owned()]).unwrap();
+    let guards = std::panic::AssertUnwindSafe((denylist, Vault::new(&services).unwrap()));
+    fuzz(&["/home/a b/work"], |text| {
+        let (denylist, vault) = &*guards;
+        let mut echo = format!("{text}s3cret/v@lue{text}s3cret%2Fv%40lue");
+        vault.mask(&mut echo);
+        assert!(!echo.contains("s3cret"));
+        normal_path(text)
+            .inspect(|dir| assert!([".env", ".ssh/id_rsa"].iter().all(|file| denylist.has(&Path::new(dir).join(file)))))
+            .is_some()
+    });
 }

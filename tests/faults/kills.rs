@@ -52,7 +52,7 @@ fn remember_through_kills(home: &Home, prefix: &str) -> Vec<String> {
     acknowledged
 }
 
-/// Runs commands of two kinds in turn, killing them at any point of their lives. Returns the numbers of those that
+/// Runs commands of up to four kinds in turn, killing them at any point of their lives. Returns the numbers of those that
 /// succeeded first.
 fn administer_through_kills(home: &Home, command: impl Fn(usize) -> String) -> Vec<usize> {
     let start = |number| -> Child {
@@ -63,18 +63,18 @@ fn administer_through_kills(home: &Home, command: impl Fn(usize) -> String) -> V
             .unwrap()
     };
     let (mut acknowledged, mut killed, mut lifetimes, mut random) =
-        (Vec::new(), 0, [Duration::ZERO; 2], super::random());
+        (Vec::new(), 0, [Duration::ZERO; 4], super::random());
     for number in 0.. {
         let (began, mut command) = (Instant::now(), start(number));
         // Some are left alone, to learn how long a life is on this machine just now.
-        let is_spared = number % 8 < 2;
+        let is_spared = number % 16 < 4;
         if !is_spared {
-            thread::sleep(lifetimes[number % 2] / 3 + random_part_of(lifetimes[number % 2], &mut random));
+            thread::sleep(lifetimes[number % 4] / 3 + random_part_of(lifetimes[number % 4], &mut random));
             command.kill().unwrap();
         }
         let output = command.wait_with_output().unwrap();
         if is_spared {
-            lifetimes[number % 2] = began.elapsed();
+            lifetimes[number % 4] = began.elapsed();
         }
         if output.status.signal().is_some() {
             killed += 1;

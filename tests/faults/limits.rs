@@ -56,7 +56,7 @@ fn input_past_each_limit_is_refused_under_caps_on_memory_and_time() {
             &format!("ulimit -t 30; ulimit -d 1500000; exec \"$0\" {line}"),
             SKILLBOX,
         ]));
-        let is_refused = ran.status == 1 && ran.stderr.contains("error[") && ran.stderr.len() < 2000;
+        let is_refused = ran.status == 1 && ran.stderr.contains("error[invalid_") && ran.stderr.len() < 2000;
         (!is_refused).then(|| format!("{line}: {} {:.200}", ran.status, ran.stderr))
     };
     assert_eq!(lines.into_iter().filter_map(unless_refused).collect::<Vec<_>>(), [] as [String; 0]);

@@ -137,6 +137,7 @@ fn pip_git_and_the_browser_end_when_skillbox_is_killed() {
         events.recv_timeout(PATIENCE).unwrap();
         let parents =
             Output::of(home.program("ps").args(["-o", "pid=", "--ppid", &process.id().to_string()])).succeeded();
+        assert!(!parents.trim().is_empty());
         process.kill().and_then(|()| process.wait()).unwrap();
         for child in parents.split_whitespace() {
             wait_until("the child has ended", || !crate::support::is_running(&home.path(home.file("pid", child))));
@@ -144,4 +145,20 @@ fn pip_git_and_the_browser_end_when_skillbox_is_killed() {
         // Git's own helper has the connection, and gives a silent server a minute.
         (arguments[1] != git).then(|| events.recv_timeout(PATIENCE).unwrap());
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_compiler_ends_when_skillbox_is_killed() {
+    let home = Home::with_own_cache();
+    let mut process =
+        home.command(&["add", &crate::support::guests::path("relay")]).stderr(Stdio::null()).spawn().unwrap();
+    let children =
+        || Output::of(home.program("ps").args(["-o", "pid=,args=", "--ppid", &process.id().to_string()])).stdout;
+    wait_until("it is compiling", || children().contains("__compile"));
+    let compiler = children().split_whitespace().next().unwrap().to_owned();
+    // Suspended, it cannot end by finishing.
+    Output::of(home.program("kill").args(["-STOP", &compiler])).succeeded();
+    process.kill().and_then(|()| process.wait()).unwrap();
+    wait_until("it has ended", || !crate::support::is_running(&home.path(home.file("pid", &compiler))));
 }

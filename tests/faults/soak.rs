@@ -2,14 +2,12 @@
 
 use std::collections::VecDeque;
 use std::process::Stdio;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::python::skill;
 use crate::support::web_server::{WebServer, response};
-use crate::support::{Home, Mcp, Output, SKILLBOX, text_of};
+use crate::support::{Home, Mcp, Output, SKILLBOX, has, text_of};
 
 const IN_FLIGHT: usize = 16;
 
@@ -67,23 +65,37 @@ fn no_answer_is_wrong_or_crossed_and_nothing_grows() {
     home.ok(&["limits", "sleeper", "timeout=20ms"]);
     home.ok(&["grant", "relay", &server.permission()]);
     let reload = |round: usize| {
-        let python = skill("python", &json!({}), &format!("# {}", round % 5), "return inp['text']");
-        home.ok(&["add", home.file("python.py", python), home.instructions("guide", "", &(round % 5).to_string())]);
+        let python = skill("python", &json!({}), "", &format!("return inp['text'] or 'version {}'", round % 5));
+        home.ok(&[
+            "add",
+            home.file("python.py", python),
+            home.instructions("guide", "", &format!("version {}", round % 5)),
+        ]);
+        home.ok(&[
+            "add",
+            "--update",
+            "--as",
+            "component",
+            &crate::support::guests::path(["word_count", "unruly"][round % 2]),
+        ]);
     };
     reload(0);
 
     let program = std::env::var("SKILLBOX_TEST_PROGRAM").unwrap_or_else(|_| SKILLBOX.to_owned());
     let mut mcp = Mcp::over_pipes(home.program(program).arg("mcp").stderr(Stdio::null()));
-    let (calls, is_over, mut random, mut seen) =
-        (super::amount("CALLS", 5000), AtomicBool::new(false), super::random(), Vec::new());
+    let (calls, mut random, mut seen) = (super::amount("CALLS", 5000), super::random(), Vec::new());
     let reloads = std::thread::scope(|scope| {
-        let pause = |round: &usize| {
-            std::thread::sleep(Duration::from_millis(500));
-            !is_over.load(Ordering::Relaxed) && *round < calls / 500
-        };
-        let reloading = scope.spawn(move || (1..calls).take_while(pause).map(reload).count());
-        let mut pending = VecDeque::new();
+        let (mut pending, mut reloading, mut round) = (VecDeque::new(), scope.spawn(|| reload(0)), 0);
         for number in 0..calls + IN_FLIGHT {
+            // Each reload goes on beside the calls, and must hold once it is over.
+            if number % 1000 == 999 {
+                reloading.join().unwrap();
+                assert_eq!(mcp.invoke("python", &json!({"text": ""})), format!("version {}", round % 5));
+                has(&mcp.invoke("guide", &json!({})), &format!("version {}", round % 5));
+                assert_eq!(mcp.invoke("component", &json!({"act": "echo", "text": "a b"})), ["2", "a b"][round % 2]);
+                round += 1;
+                reloading = scope.spawn(move || reload(round));
+            }
             if number < calls {
                 let (skill, input, expected) = call(&mut random, number, &server);
                 pending.push_back((mcp.begin(skill, &input), skill, expected));
@@ -97,8 +109,7 @@ fn no_answer_is_wrong_or_crossed_and_nothing_grows() {
             }
             seen.extend(((number + 1) % (calls / 10) == 0).then(|| usage(&home, &mcp)));
         }
-        is_over.store(true, Ordering::Relaxed);
-        reloading.join().unwrap()
+        round
     });
     println!(
         "{calls} calls and {reloads} reloads. [KiB of memory, descriptors, threads, KiB on disk] at each tenth: {seen:?}"

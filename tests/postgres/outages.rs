@@ -170,3 +170,35 @@ fn no_acknowledged_write_is_lost_no_schedule_fires_twice_and_no_consent_is_used_
     hook.requests().into_iter().for_each(|request| *fired.entry(request.path).or_insert(0) += 1);
     assert!(fired.values().all(|times| *times == 1) && fired.len() >= SCHEDULES - 3 * 32, "{fired:?}");
 }
+
+#[test]
+fn a_run_whose_turn_lapses_is_not_repeated_and_a_firing_outlasts_the_outage() {
+    let (Some(postgres), may_answer) = (Postgres::start(), std::sync::Arc::new(AtomicUsize::new(0))) else { return };
+    let gate = may_answer.clone();
+    let hook = WebServer::start(move |request| {
+        wait_until("the hook may answer", || gate.load(Ordering::SeqCst) >= request.path[1..].parse().unwrap());
+        echo(request)
+    });
+    let (home, other) = (Home::on(&postgres.url()), Home::on(&postgres.url()));
+    home.ok(&["add", &guests::path("relay")]);
+    home.ok(&["grant", "relay", &hook.permission()]);
+    let (token, node) = (home.token("default", "invoke"), home.serve(&[]));
+    let task = json!({"action": "webhook", "webhook_config": {"url": hook.url("/1")}}).to_string();
+    home.ok(&["schedule", "add", "Ping", "--at", "2s", "--fields", &task]);
+    let outcome = std::thread::scope(|scope| {
+        let input = json!({"input": {"steps": [["count"], ["http", "POST", hook.url("/2")]]}});
+        let (node, token) = (&node, &token);
+        let call = scope.spawn(move || node.attempt(token, "POST skills/relay/invoke", &input).1);
+        wait_until("both have had their effect", || hook.requests().len() == 2);
+        postgres.crash();
+        may_answer.store(1, Ordering::SeqCst);
+        wait_until("the firing has ended", || node.log().iter().any(|line| line["event"] == "firing"));
+        postgres.resume();
+        assert_eq!(other.step(json!(["count"])), 1);
+        wait_until("the firing is noted as done", || other.json(&["schedule"]) == json!([]));
+        may_answer.store(2, Ordering::SeqCst);
+        call.join().unwrap()
+    });
+    crate::support::has(&outcome["error"].to_string(), "its memory was not stored");
+    assert_eq!((hook.requests().len(), other.step(json!(["count"]))), (2, json!(2)));
+}

@@ -13,6 +13,7 @@ fn a_new_skill_checks_runs_and_exports_as_it_was_written() {
     home.ok(&["add", "greet"]);
     home.ok(&["run", "greet", "--input", r#"{"name": "a"}"#]);
     assert_eq!(home.ok(&["run", "greet", "--input", r#"{"name": "b"}"#]), "Hello, b! This is greeting number 2.");
+    home.run(&["export", "greet", "-o", home.file("mine.py", "# Mine")]).failed(3, "conflict", "--force");
     home.ok(&["export", "greet", "-o", "copy.py"]);
     assert_eq!(std::fs::read(home.path("copy.py")).unwrap(), std::fs::read(home.path("greet/greet.py")).unwrap());
 }

@@ -59,7 +59,7 @@ fn it_opens_no_guarded_files_and_takes_nothing_from_a_home_that_lost_its_registr
 
     std::fs::remove_file(home.path("home/registry.redb")).unwrap();
     home.run(&["gc"]).failed(4, "storage", "has been deleted");
-    std::fs::remove_file(home.path("home/registry.made")).unwrap();
+    std::fs::remove_file(home.path("home/.registry-made")).unwrap();
     home.ok(&["gc"]);
     assert_eq!(blobs(&home), 2);
 }

@@ -73,7 +73,7 @@ fn dockers_stored_login_is_used_for_passwords_and_tokens() {
 
         let helper = home.file(
             "bin/docker-credential-test",
-            "#!/bin/sh\necho '{\"Username\": \"someone\", \"Secret\": \"a password\"}'",
+            "#!/bin/sh\nread -r server\necho '{\"Username\": \"someone\", \"Secret\": \"a password\"}'",
         );
         std::fs::set_permissions(home.path(helper), PermissionsExt::from_mode(0o755)).unwrap();
         home.file("docker/config.json", r#"{"credsStore": "test"}"#);

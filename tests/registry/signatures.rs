@@ -142,7 +142,7 @@ fn an_untrusted_signature_does_not_replace_a_trusted_one_and_an_export_leaves_no
     }
     home.ok(&["add", &home.python("plain", &json!({}), "return 2")]);
     for name in ["signed", "plain"] {
-        home.ok(&["export", name, "-o", "out.py"]);
+        home.ok(&["export", name, "-o", "out.py", "--force"]);
         assert_eq!(home.path("out.py.minisig").exists(), name == "signed");
     }
 }

@@ -43,8 +43,11 @@ fn a_home_comes_to_match_the_list_and_a_dry_run_changes_nothing() {
     );
     assert_eq!(sync(&home, &["--locked"]), json!({}));
 
+    list("grants = ['history', 'audit']\nconfig = { title = 'Shopping', max_notes = 5 }");
+    assert_eq!(sync(&home, &[]), json!({}));
+
     home.ok(&["grant", "notes", "search"]);
-    list("grants = ['audit']\nenabled = false\nconfig = { title = 'Shopping' }");
+    list("scope = 'all'\ngrants = ['audit']\nenabled = false\nconfig = { title = 'Shopping' }");
     assert_eq!(
         sync(&home, &[]),
         json!({"notes": ["revoked history", "revoked search", "for all agents", "disabled", "unset max_notes"]})

@@ -111,7 +111,7 @@ fn a_shutdown_lets_runs_finish_ends_streams_and_in_the_end_cancels_and_records()
     let long = sleep(&server, &token, LONG);
     server.wait_for_requests(&token, 1);
     server.terminate();
-    assert!(long.join().unwrap().0 == 503 && server.child.wait().unwrap().success());
+    assert!(long.join().unwrap().0 == 500 && server.child.wait().unwrap().success());
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn ssh(host: &SshHost, dir: &Path, role: &str, remote_command: &str) -> Command 
         &host.destination,
         remote_command,
     ]);
-    command.process_group(0);
+    skillbox_system::child::withhold_credentials(command.process_group(0).as_std_mut());
     command
 }
 

@@ -91,7 +91,10 @@ impl Registry {
             earlier.confirmed.retain(|held| grant.confirmed.contains(held));
         }
         let waiting = skill.candidate.filter(|candidate| *candidate != digest && skill.active == digest);
-        (skill.scope_is_set, skill.scope, skill.collection) = (scope.is_some(), scope.unwrap_or_default(), collection);
+        skill.collection = collection;
+        if let Some(scope) = scope {
+            (skill.scope_is_set, skill.scope) = (true, scope);
+        }
         skill.activate(digest, &version.definition, self.author());
         skill.candidate = waiting;
         if let Some(enabled) = enabled {

@@ -75,7 +75,7 @@ impl Run {
         mut outcome: Outcome,
         memory: RunMemory,
     ) -> Result<Outcome> {
-        let RunMemory { draft, mut turn, is_outdated, .. } = memory;
+        let RunMemory { draft, mut turn, is_outdated, has_effects } = memory;
         let mut is_current = !is_outdated;
         if is_current && draft.needs_commit() {
             if draft.has_writes() && turn.is_none() {
@@ -88,6 +88,9 @@ impl Run {
             .as_ref()
             .is_err_and(|error| matches!(error.code, Code::Timeout | Code::OutOfFuel | Code::Cancelled));
         if !is_current && !was_stopped {
+            if has_effects {
+                return Ok(Outcome { result: Err(turn_lapsed()), ..outcome });
+            }
             if turn.is_none() {
                 turn = self.turn_by(deadline).await?;
             }
@@ -99,7 +102,7 @@ impl Run {
             let memory;
             (outcome, memory) = self.attempt(program, input, deadline, outcome.usage.fuel, turn.take()).await?;
             if memory.draft.needs_commit() && memory.draft.commit(self.limits).await? == Saved::Outdated {
-                return Err(Error::internal("a skill's memory changed during another run's turn"));
+                return Ok(Outcome { result: Err(turn_lapsed()), ..outcome });
             }
         }
         drop(turn);
@@ -236,4 +239,10 @@ pub(crate) fn blame(failure: Failure, denials: &[Denial]) -> Error {
         _ => (Code::SkillFailed, "The skill itself reported this. Other input may work."),
     };
     Error::new(code, message, hint.unwrap_or_else(|| usual_hint.to_owned()))
+}
+
+/// A turn lapses with the connection to a database. What the run has done outside cannot be done again.
+pub(crate) fn turn_lapsed() -> Error {
+    let message = "the skill ran, but its memory was not stored: another call changed that while this node was cut off from the database";
+    Error::new(Code::Storage, message, "Check what it did before calling it again.")
 }

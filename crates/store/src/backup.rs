@@ -108,7 +108,7 @@ impl Store {
                 // The registry comes last, so that no skill runs without its files and memory.
                 let data = files.iter().map(PathBuf::as_path).filter(|file| !file.starts_with(FILES));
                 data.chain([STATE, REGISTRY].map(Path::new)).try_for_each(|file| place(file, file))?;
-                generation::announce(generation, self.registry.read(generation::generation)?)?;
+                generation.announce(self.registry.read(generation::generation)?)?;
             }
         }
         disk::sync_tree(&self.home).map_err(Error::storage).map(|()| kept)

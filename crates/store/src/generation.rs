@@ -6,16 +6,60 @@
 //! process [watches](crate::postgres) it.
 
 use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::Instant;
 
-use skillbox_model::Result;
+use parking_lot::Mutex;
+use skillbox_model::{Code, Error, Result};
 use skillbox_system::disk;
 
 use crate::{BackEnd, Snapshot, Store, Table, Transaction};
 
 const GENERATION: &str = "generation";
 
-pub(crate) fn announce(file: &fs_err::File, generation: u64) -> Result<()> {
-    file.file().write_all_at(&generation.to_le_bytes(), 0).map_err(|cause| disk::failed("write", file.path(), &cause))
+pub(crate) struct GenerationFile {
+    pub(crate) file: fs_err::File,
+    /// When it was last found in place.
+    found: Mutex<Instant>,
+}
+
+impl GenerationFile {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        Ok(Self {
+            file: disk::private_file().write(true).open(path).map_err(Error::storage)?,
+            found: Mutex::new(Instant::now()),
+        })
+    }
+
+    /// Once it has been deleted, other processes write to another, and this one would miss every revocation.
+    fn check_in_place(&self) -> Result<()> {
+        let mut found = self.found.lock();
+        if found.elapsed() > disk::LOOK_INTERVAL {
+            if !disk::is_in_place(&self.file) {
+                return Err(Error::new(
+                    Code::Storage,
+                    format!("`{}` has been deleted or replaced", self.file.path().display()),
+                    "Restart skillbox.",
+                ));
+            }
+            *found = Instant::now();
+        }
+        Ok(())
+    }
+
+    fn read(&self) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.check_in_place().ok()?;
+        self.file.file().read_exact_at(&mut bytes, 0).ok().map(|()| u64::from_le_bytes(bytes))
+    }
+
+    pub(crate) fn announce(&self, generation: u64) -> Result<()> {
+        self.check_in_place()?;
+        self.file
+            .file()
+            .write_all_at(&generation.to_le_bytes(), 0)
+            .map_err(|cause| disk::failed("write", self.file.path(), &cause))
+    }
 }
 
 impl Store {
@@ -23,16 +67,16 @@ impl Store {
     /// has changed it within the last second. It never waits.
     pub fn generation_hint(&self) -> Option<u64> {
         match &self.back_end {
-            BackEnd::Files { generation } => {
-                let mut bytes = [0; 8];
-                generation.file().read_exact_at(&mut bytes, 0).ok().map(|()| u64::from_le_bytes(bytes))
-            }
+            BackEnd::Files { generation } => generation.read(),
             BackEnd::Postgres(server) => server.watch.generation(),
         }
     }
 
     /// Reads the registry. `read` also gets the generation that it is looking at.
     pub fn read_registry<T>(&self, read: impl FnOnce(&Snapshot, u64) -> Result<T>) -> Result<T> {
+        if let BackEnd::Files { generation } = &self.back_end {
+            generation.check_in_place()?;
+        }
         self.registry.read(|snapshot| read(snapshot, generation(snapshot)?))
     }
 
@@ -48,7 +92,7 @@ impl Store {
             if transaction.has_changes() {
                 transaction.put(Table::Meta, GENERATION, &next)?;
                 match &self.back_end {
-                    BackEnd::Files { generation } => announce(generation, next)?,
+                    BackEnd::Files { generation } => generation.announce(next)?,
                     BackEnd::Postgres(_) => transaction.generation = Some(next),
                 }
             }

@@ -22,6 +22,7 @@ use skillbox_system::disk;
 pub use audit::{AuditFilter, AuditLog, AuditReader};
 pub use blobs::Blobs;
 pub use database::Database;
+use generation::GenerationFile;
 use locks::Hold;
 pub use locks::{Lock, Locks};
 pub use postgres::DatabaseAddress;
@@ -52,7 +53,7 @@ pub struct Store {
 }
 
 enum BackEnd {
-    Files { generation: fs_err::File },
+    Files { generation: GenerationFile },
     Postgres(Arc<Server>),
 }
 
@@ -72,12 +73,12 @@ impl Store {
             ));
         }
         disk::create_private_dir(home)?;
-        let generation = disk::private_file().write(true).open(home.join("generation")).map_err(Error::storage)?;
+        let generation = GenerationFile::open(&home.join("generation"))?;
         Ok(Self {
             registry: Database::in_file(home.join(REGISTRY)),
             state: Database::in_file(home.join(STATE)),
             blobs: Blobs::new(home.join(BLOBS)),
-            audit: AuditLog::in_file(&home.join(AUDIT), generation.try_clone().map_err(Error::storage)?)?,
+            audit: AuditLog::in_file(&home.join(AUDIT), generation.file.try_clone().map_err(Error::storage)?)?,
             locks: Locks::new(home.join("locks")),
             back_end: BackEnd::Files { generation },
             home: home.to_owned(),

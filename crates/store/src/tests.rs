@@ -213,6 +213,17 @@ fn statistics_outlast_a_log_that_is_moved_away() {
 }
 
 #[test]
+fn statistics_outlast_a_log_that_is_truncated_in_the_database() {
+    on_postgres(|postgres, one, other| {
+        for runs in 1..=2 {
+            one.audit.append(&run_of(3)).and_then(|()| one.audit.sync()).and_then(|()| one.digest_audit_log()).unwrap();
+            assert_eq!((other.statistics(3).unwrap().total_executions, recorded(other)), (runs, vec![3]));
+            postgres.sql("TRUNCATE skillbox.audit; UPDATE skillbox.home SET audit_end = 0");
+        }
+    });
+}
+
+#[test]
 fn a_later_format_or_schema_is_refused() {
     on_both(|one, _| {
         one.state.write(|state| state.put(Table::Meta, "format", &2)).unwrap();

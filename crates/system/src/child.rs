@@ -5,7 +5,12 @@ use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// The child can write no file larger than `file_bytes`. On Linux it is also killed when the thread that starts it
+/// A build script or a plug-in of that program could otherwise act as an admin.
+pub fn withhold_credentials(command: &mut Command) -> &mut Command {
+    command.env_remove("SKILLBOX_DATABASE_URL").env_remove("SKILLBOX_DATABASE_KEY").env_remove("SKILLBOX_TOKEN")
+}
+
+/// The child gets none of our credentials, and can write no file larger than `file_bytes`. On Linux it is also killed when the thread that starts it
 /// ends, even by SIGKILL. Elsewhere it then runs on to its own end.
 #[expect(unsafe_code, reason = "between fork and exec, the closure only makes system calls")]
 pub fn confine(command: &mut Command, file_bytes: u64) {
@@ -15,12 +20,21 @@ pub fn confine(command: &mut Command, file_bytes: u64) {
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         Ok(setrlimit(Resource::Fsize, Rlimit { current: cap, maximum: cap })?)
     };
+    withhold_credentials(command);
     unsafe { command.pre_exec(prepare) };
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_child_does_not_get_the_databases_key() {
+        let mut command = Command::new("env");
+        confine(command.env("SKILLBOX_DATABASE_KEY", "hidden").env("OTHER", "shown"), 0);
+        let seen = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        assert!(seen.contains("=shown") && !seen.contains("=hidden"));
+    }
 
     #[test]
     fn a_child_cannot_write_past_its_limit() {

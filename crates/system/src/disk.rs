@@ -4,6 +4,7 @@ use std::fs::{DirBuilder, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use fs_err::os::unix::fs::OpenOptionsExt;
 use skillbox_model::{Error, Result};
@@ -11,6 +12,8 @@ use tempfile::NamedTempFile;
 
 use crate::work_dir::{PREFIX, WorkDir};
 
+/// How often a busy process looks whether a file [is in place](is_in_place). It is as if the file had been moved that much later.
+pub const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 const SEAL: &str = ".skillbox-seal";
 
 /// Creates a directory for its owner alone. An existing one is made private only while it is
@@ -124,6 +127,12 @@ pub fn private_file() -> fs_err::OpenOptions {
     let mut options = fs_err::OpenOptions::new();
     options.read(true).create(true).mode(0o600);
     options
+}
+
+/// Whether its path still leads to it.
+pub fn is_in_place(file: &fs_err::File) -> bool {
+    let identity = |metadata: std::io::Result<std::fs::Metadata>| metadata.ok().map(|found| (found.dev(), found.ino()));
+    identity(file.metadata()) == identity(std::fs::metadata(file.path()))
 }
 
 pub fn failed(action: &str, path: &Path, cause: &dyn std::fmt::Display) -> Error {

@@ -60,7 +60,7 @@ pub fn finish(
     store: &Store,
     fired: &Schedule,
     error: Option<&Error>,
-    undelivered: Option<Report>,
+    undelivered: Option<&Report>,
     now: Timestamp,
 ) -> Result<()> {
     store.state.write(|state| {
@@ -82,8 +82,8 @@ pub fn finish(
         // If it has been rewritten meanwhile, this report is not the new writer's to send.
         let writer = |schedule: &Schedule| schedule.writer.as_ref().map(|writer| writer.id);
         if let Some(Report { text, files }) = undelivered.filter(|_| writer(&schedule) == writer(fired)) {
-            schedule.undelivered = Some(text);
-            state.put(Table::UndeliveredFiles, &key_of(&fired.agent, &fired.id), &files)?;
+            schedule.undelivered = Some(text.clone());
+            state.put(Table::UndeliveredFiles, &key_of(&fired.agent, &fired.id), files)?;
         }
         if let Some(retry) = schedule.retry_after_failing_at(now) {
             (schedule.due, schedule.is_retry) = (Some(retry), true);

@@ -39,6 +39,7 @@ impl Build {
 /// Each tool runs in the project's folder, where a `rust-toolchain.toml` may choose the toolchain.
 fn stdout_of(dir: &Path, program: &str, arguments: &[&str], hint: &str) -> Result<String> {
     let mut command = Command::new(program);
+    skillbox_system::child::withhold_credentials(&mut command);
     let output = command.args(arguments).current_dir(dir).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
     let output = output.map_err(|cause| {
         Error::new(

@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use skillbox_model::{Error, Result};
+use skillbox_model::{Code, Error, Result};
 use skillbox_runtime::{Exported, signature_beside};
 use skillbox_server::api::ExportSkill;
 
@@ -13,9 +13,12 @@ use crate::terminal;
 pub struct Export {
     /// The skill's name
     name: String,
-    /// Save it in this file, replacing any that is there. A signature is saved beside it
+    /// Save it in this file. A signature is saved beside it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Replace a file that is there
+    #[arg(long)]
+    force: bool,
 }
 
 impl Export {
@@ -25,11 +28,16 @@ impl Export {
             let unwritable = |cause: std::io::Error| {
                 Error::invalid_input(cause.to_string(), "Give `-o` a file that you can write to.")
             };
+            let replaces = path.is_file() && !fs_err::read(&path).is_ok_and(|old| old.is_empty() || old == file.data);
+            if replaces && !self.force {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("`{}` exists", path.display()),
+                    "Name a new file, or use `--force`.",
+                ));
+            }
             // It would be taken for this file's.
-            if signature.is_none()
-                && fs_err::read(&path).is_ok_and(|old| old != file.data)
-                && fs_err::remove_file(signature_beside(&path)).is_ok()
-            {
+            if signature.is_none() && replaces && fs_err::remove_file(signature_beside(&path)).is_ok() {
                 terminal::note(format!(
                     "Deleted {}, which was the old file's signature",
                     signature_beside(&path).display()

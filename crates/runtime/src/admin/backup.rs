@@ -18,15 +18,21 @@ impl Admin {
             self.core.settings.http.ca_certificates.iter().filter_map(|file| file.strip_prefix(home).ok());
         let is_own = |file: &&Path| !file.iter().any(|part| part == "..") && home.join(file).is_file();
         let files: Vec<_> = certificates.chain([settings::FILE.as_ref()]).filter(is_own).map(Path::to_owned).collect();
-        self.core.store.back_up(&path, &files)
+        self.core.store.back_up(&path, &files)?;
+        self.check_every_file().map_err(|error| error.about("the backup was saved, but is not whole"))
+    }
+
+    fn check_every_file(&self) -> Result<()> {
+        let check =
+            |entry| self.check_files(&entry).map_err(|error| error.about(format!("`{}`", entry.skill.address())));
+        self.registry.list()?.into_iter().try_for_each(check)
     }
 
     /// Fills an unused home from a backup. Returns the settings files that the home already had, which are kept.
     pub fn restore(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let kept = self.core.store.restore(path).map_err(|error| error.about(path.display()))?;
         let detail = Some(format!("restored from {}", path.display()));
-        self.core
-            .record(&self.registry, AuditRecord { detail, ..AuditRecord::now(Event::Data) }, Effect::Changed)
-            .map(|()| kept)
+        self.core.record(&self.registry, AuditRecord { detail, ..AuditRecord::now(Event::Data) }, Effect::Changed)?;
+        self.check_every_file().map(|()| kept).map_err(|error| error.about("the backup was restored, but is not whole"))
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use skillbox_capabilities::blocking;
+use skillbox_model::text::one_line;
 use skillbox_model::{Code, Error, Permission, Result};
 use skillbox_registry::Entry;
 use skillbox_system::disk;
@@ -67,10 +68,14 @@ impl Admin {
                 "The other records are still read. To start anew, move audit.jsonl away.",
             )
         };
+        let place = if options.database.is_some() { "PostgreSQL" } else { "the home" };
         let mut findings = vec![
             Finding::of("home", check_folder(&options.home)),
             Finding::of("cache", check_folder(&options.cache)),
-            Finding::of("registry", entries.as_ref().map(|all| format!("{} skills", all.len())).map_err(Error::clone)),
+            Finding::of(
+                "registry",
+                entries.as_ref().map(|all| format!("{} skills, in {place}", all.len())).map_err(Error::clone),
+            ),
             Finding::of("state", store.state.check().map(|()| "readable".to_owned())),
             Finding::of(
                 "audit log",
@@ -80,7 +85,18 @@ impl Admin {
         ];
         let entries = entries.unwrap_or_default();
         findings.extend(entries.iter().flat_map(|entry| self.examine_skill(entry)));
-        let warning = self.schedules().ok().and_then(|all| all.into_iter().find(|one| one.next_run.is_some())?.warning);
+        let schedules = self.schedules().unwrap_or_default();
+        for schedule in schedules.iter().filter(|one| one.progress.consecutive_failures > 0) {
+            let error = problem(
+                format!(
+                    "it last failed with {}",
+                    one_line(schedule.progress.last_error.as_deref().unwrap_or_default())
+                ),
+                "Mend that, or use `skillbox schedule edit` or `remove`.",
+            );
+            findings.push(Finding::of(format!("schedule {}", schedule.id), Err(error)).only_a_note_unless(false));
+        }
+        let warning = schedules.into_iter().find(|one| one.next_run.is_some()).and_then(|one| one.warning);
         findings
             .extend(warning.map(|warning| Finding::of("schedules", Err(problem(warning, "Start `skillbox serve`.")))));
         (findings, entries)
@@ -106,18 +122,21 @@ impl Admin {
         all.into_iter().filter_map(finding).collect()
     }
 
-    fn check_files(&self, Entry { skill, .. }: &Entry) -> Result<()> {
+    pub(super) fn check_files(&self, Entry { skill, .. }: &Entry) -> Result<()> {
         let mut seen = HashSet::new();
-        for revision in skill.revisions.iter().rev() {
+        let (active, others): (Vec<_>, Vec<_>) =
+            skill.revisions.iter().partition(|revision| revision.digest == skill.active);
+        for revision in active.into_iter().chain(others) {
             let version = self.registry.version(revision.digest)?;
             let files =
                 version.resources.iter().map(|file| file.digest).chain(version.wheels.iter().map(|wheel| wheel.digest));
             for digest in files.chain([version.code]).filter(|digest| seen.insert(digest.hex())) {
-                self.core
-                    .store
-                    .blobs
-                    .get(&digest)
-                    .map_err(|error| error.about(format!("version {}", revision.version)))?;
+                let mut read = self.core.store.blobs.get(&digest);
+                if let (Err(error), false) = (&mut read, revision.digest == skill.active) {
+                    "Add that version's files again with `skillbox add --candidate`, which does not activate it."
+                        .clone_into(&mut error.hint);
+                }
+                read.map_err(|error| error.about(format!("version {}", revision.version)))?;
             }
         }
         Ok(())

@@ -1,12 +1,12 @@
 //! One firing. It is a run with no guest: what it does passes the gate, as the skill that wrote the schedule.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use skillbox_capabilities::corpus::Owner;
 use skillbox_capabilities::history::{self, Message};
 use skillbox_capabilities::schedules::{self, Report, Schedule, Writer};
-use skillbox_capabilities::{Memory, blocking};
+use skillbox_capabilities::{Memory, Saved, blocking};
 use skillbox_model::text::{cut, one_line};
 use skillbox_model::{
     AuditRecord, CALLER, Call, Code, Definition, Digest, Error, Event, Kind, Limit, Outcome, Permission, Post, Result,
@@ -27,6 +27,7 @@ use crate::{Core, Invoker};
 
 /// Eight of Discord's messages, and within the default size of one.
 const MAX_REPORT_CHARS: usize = 15_000;
+const LONGEST_OUTAGE: Duration = Duration::from_hours(1);
 
 pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, cancel: CancellationToken) -> Result<()> {
     let (began, id, agent) = (Instant::now(), next_run_id(), schedule.agent.clone());
@@ -51,7 +52,7 @@ pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, canc
                 limits: skill.limits,
                 skill,
                 channel: None,
-                cancel,
+                cancel: cancel.clone(),
                 script: None,
                 branch: None,
                 recorder: None,
@@ -61,9 +62,22 @@ pub(super) async fn fire(core: Arc<Core>, schedule: Schedule, clock: Clock, canc
     };
     record.detail = Some(format!("schedule {}", schedule.id));
     let recorded = core.conclude(record, began, &mut outcome);
-    blocking(move || schedules::finish(&core.store, &schedule, outcome.result.as_ref().err(), undelivered, clock()))
-        .await
-        .and(recorded)
+    let ending = Arc::new((schedule, outcome.result.err(), undelivered, clock));
+    // After an outage, this is all that is left of its report and its retries.
+    loop {
+        let (core, ending) = (core.clone(), ending.clone());
+        let finish = move || {
+            let (schedule, error, undelivered, clock) = &*ending;
+            schedules::finish(&core.store, schedule, error.as_ref(), undelivered.as_ref(), clock())
+        };
+        let finished = blocking(finish).await;
+        if finished.is_ok()
+            || began.elapsed() > LONGEST_OUTAGE
+            || tokio::time::timeout(Duration::from_secs(1), cancel.cancelled()).await.is_ok()
+        {
+            return finished.and(recorded);
+        }
+    }
 }
 
 /// The skill whose authority the firing has, as the registry has it now.
@@ -123,7 +137,12 @@ async fn act_and_deliver(
     }
     let (ledger, RunMemory { draft, turn: _turn, .. }) = gate.close();
     if draft.needs_commit() {
-        result = result.and(draft.commit(run.limits).await.map(drop));
+        result = result.and(
+            draft
+                .commit(run.limits)
+                .await
+                .and_then(|saved| if saved == Saved::Yes { Ok(()) } else { Err(crate::run::turn_lapsed()) }),
+        );
     }
     let result = result.map(|()| String::new()).map_err(skillbox_sandbox::Failure::Stopped);
     (run.outcome(Finished { result, fuel: 0, memory_bytes: 0 }, ledger), undelivered)
@@ -143,7 +162,7 @@ async fn in_time(run: &Run, work: impl Future<Output = Result<()>>) -> Result<()
 
 /// Takes out of the report each part that the channel has accepted.
 async fn deliver(run: &Arc<Run>, gate: &Gate, channel: &str, Report { text, files }: &mut Report) -> Result<()> {
-    if channel != CALLER {
+    if channel != CALLER || (text.is_empty() && files.is_empty()) {
         let post = |post| gate.call(Call::Post { channel: Some(channel.to_owned()), post });
         if !text.is_empty() {
             post(Post::Message(text.clone())).await?;

@@ -39,8 +39,8 @@ impl From<Error> for Refusal {
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::Conflict => StatusCode::CONFLICT,
             Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
-            Code::Unavailable | Code::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
-            Code::Storage | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            // Not 503, after which a load balancer may send the request again.
+            Code::Cancelled | Code::Storage | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Self::with(status, error)

@@ -112,9 +112,14 @@ impl Shared {
     }
 
     async fn readiness(&self) -> Answer {
-        let unready = |why: &str| Error::new(Code::Unavailable, why, "Send requests to another server.");
+        let unready = |why: &str| {
+            Refusal::with(
+                StatusCode::SERVICE_UNAVAILABLE,
+                Error::new(Code::Unavailable, why, "Send requests to another server."),
+            )
+        };
         if self.stopping.drain.is_cancelled() {
-            return Err(unready("the server is stopping").into());
+            return Err(unready("the server is stopping"));
         }
         let generation = self.runtime.session(skillbox_model::AgentName::default()).generation().await;
         generation.inspect_err(self.log.reporter("readiness")).map_err(|_| unready("the registry cannot be read"))?;

@@ -1,18 +1,14 @@
 //! The audit log as a file, which every process appends to without a lock.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use skillbox_model::{Code, Error, Result};
+use skillbox_system::disk::{LOOK_INTERVAL, is_in_place};
 
 use super::{STRETCH_BYTES, open_for_appending, write_line};
-
-/// How often a busy process looks whether its log is still in place. To the records written in
-/// between, it is as if the log had been moved that much later.
-const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 
 pub(super) struct LogFile {
     pub(super) path: PathBuf,
@@ -56,9 +52,4 @@ impl LogFile {
         let file = self.open.lock().0.try_clone();
         file.and_then(|file| file.sync_data()).map_err(Error::storage)
     }
-}
-
-fn is_in_place(file: &fs_err::File) -> bool {
-    let identity = |metadata: std::io::Result<std::fs::Metadata>| metadata.ok().map(|found| (found.dev(), found.ino()));
-    identity(file.metadata()) == identity(std::fs::metadata(file.path()))
 }

@@ -1,5 +1,6 @@
 //! Searching a file of audit records.
 
+use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -95,9 +96,9 @@ impl AuditReader {
 
     /// How many of its lines hold no record.
     pub fn count_damaged(&self) -> Result<usize> {
-        let (mut index, damaged) =
-            (Index::open(self)?, |marks: &[Mark]| marks.iter().filter(|mark| !mark.is_record()).count());
-        (0..index.blocks).try_fold(damaged(&index.tail), |count, number| Ok(count + damaged(&index.block(number)?)))
+        let mut lines = BufReader::new(fs_err::File::open(self.file.path()).map_err(Error::storage)?.take(self.len()?))
+            .split(b'\n');
+        lines.try_fold(0, |count, line| Ok(count + usize::from(parse(&line.map_err(Error::storage)?).is_none())))
     }
 
     pub(crate) fn record(&self, mark: &Mark) -> Result<Option<AuditRecord>> {

@@ -153,7 +153,8 @@ impl DatabaseFile {
     }
 
     fn mark(&self) -> PathBuf {
-        self.path.with_extension("made")
+        // Hidden, or `rm registry.*` would take it along.
+        self.path.with_file_name(format!(".{}-made", self.path.file_stem().unwrap_or_default().display()))
     }
 
     /// What is written to a file that has been deleted or replaced would be acknowledged, and lost.

@@ -40,7 +40,7 @@ impl Server {
         let generation = registry.read(generation::generation)?;
         connection.query(ANNOUNCE, &[&generation.cast_signed()])?;
         connection.run("COMMIT")?;
-        self.watch.saw(generation, Instant::now());
+        self.watch.made(generation);
         Ok(())
     }
 }

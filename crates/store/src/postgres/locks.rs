@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use deadpool_postgres::{ClientWrapper, Object};
 use parking_lot::Mutex;
@@ -9,6 +10,10 @@ use skillbox_model::{Digest, Result};
 
 use super::{RUNTIME, Server, failed, wait};
 use crate::locks::Hold;
+
+/// A suspended process loses its locks. PostgreSQL has this from version 14.
+const END_WHEN_SILENT: &str =
+    "SELECT set_config(name, '15s', false) FROM pg_settings WHERE name = 'idle_session_timeout'";
 
 #[derive(Default)]
 pub(super) struct Sessions {
@@ -59,10 +64,20 @@ impl Server {
     fn session(&self) -> Result<Arc<ClientWrapper>> {
         let mut current = self.locks.current.lock();
         self.watch.check().inspect_err(|_| *current = None)?;
-        match current.as_ref().filter(|session| !session.is_closed()) {
-            Some(session) => Ok(session.clone()),
-            None => Ok(current.insert(Arc::new(Object::take(self.connection(&self.pool)?))).clone()),
+        if let Some(session) = current.as_ref().filter(|session| !session.is_closed()) {
+            return Ok(session.clone());
         }
+        let session = Arc::new(Object::take(self.connection(&self.pool)?));
+        wait(async { session.batch_execute(END_WHEN_SILENT).await.map_err(failed) })?;
+        RUNTIME.spawn(keep_talking(Arc::downgrade(&session)));
+        Ok(current.insert(session).clone())
+    }
+}
+
+async fn keep_talking(session: Weak<ClientWrapper>) -> Option<()> {
+    loop {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        session.upgrade()?.batch_execute("").await.ok()?;
     }
 }
 

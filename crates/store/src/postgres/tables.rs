@@ -92,7 +92,7 @@ impl Tables {
                 transaction.generation.map(|next| rows.query(ANNOUNCE, &[&next.cast_signed()])).transpose()?;
                 Ok(((value, transaction.generation), transaction.has_changes()))
             })?;
-        generation.inspect(|made| self.server.watch.saw(*made, Instant::now()));
+        generation.inspect(|made| self.server.watch.made(*made));
         Ok(value)
     }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use skillbox_model::{Error, Result};
+use skillbox_model::{Code, Error, Result};
 use skillbox_system::{WorkDir, disk};
 
 use super::{Borrowed, Server};
@@ -186,7 +186,12 @@ impl Trail {
             let rows = self.server.query(READ, &[&offset.cast_signed(), &end.cast_signed()])?;
             let bytes = rows.iter().map(|row| row.get(0)).collect::<Vec<&[u8]>>().concat();
             if bytes.is_empty() {
-                return Err(Error::storage("a part of the audit log has been deleted from the database"));
+                let hint = "Start a new log: TRUNCATE skillbox.audit; UPDATE skillbox.home SET audit_end = 0";
+                return Err(Error::new(
+                    Code::Storage,
+                    "a part of the audit log has been deleted from the database",
+                    hint,
+                ));
             }
             to.write_all(&bytes).map_err(Error::storage)?;
             offset += bytes.len() as u64;

@@ -56,10 +56,18 @@ impl Watch {
     }
 
     /// An answer to an earlier question does not undo that to a later one.
-    pub(super) fn saw(&self, generation: u64, asked: Instant) {
+    fn saw(&self, generation: u64, asked: Instant) {
         let mut seen = self.seen.lock();
         if seen.is_none_or(|(known, time)| generation > known || asked > time) {
             *seen = Some((generation, asked));
+        }
+    }
+
+    /// This process has just committed it. Another may have been later still.
+    pub(super) fn made(&self, generation: u64) {
+        let mut seen = self.seen.lock();
+        if seen.is_none_or(|(known, _)| generation > known) {
+            *seen = Some((generation, Instant::now()));
         }
     }
 

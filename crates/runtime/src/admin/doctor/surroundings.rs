@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use skillbox_capabilities::web::{look_at_service, search_url};
 use skillbox_model::text::{excerpt, one_line};
-use skillbox_model::{Channel, ChannelKind, Error, Kind, Permission, Result};
+use skillbox_model::{CALLER, Channel, ChannelKind, Error, Kind, LOCALHOST, Permission, Result, Services};
 use skillbox_registry::Entry;
 
 use super::{Finding, problem};
@@ -22,21 +22,17 @@ impl Admin {
             (&self.core.settings, self.core.setup().await.map(|setup| setup.services.clone()).unwrap_or_default());
         let has_python = entries.iter().any(|entry| entry.version.kind == Kind::Python);
         let is_granted = |permission| entries.iter().any(|entry| entry.revision().grant.covers(permission));
-        let pip = ask(
-            &settings.python.interpreter,
-            &["-m", "pip", "--version"],
-            "Install Python 3.10 or later with pip, or name it with `interpreter` under [python] in skillbox.toml.",
-        );
         let mut findings = vec![
-            Finding::of("Python", pip.await).only_a_note_unless(has_python),
+            Finding::of("Python", check_python(&settings.python.interpreter).await).only_a_note_unless(has_python),
             Finding::of("Rust", check_rust().await).only_a_note_unless(false),
             Finding::of("git", ask("git", &["--version"], "Install git, to add skills from repositories.").await)
                 .only_a_note_unless(false),
-            Finding::of("browser", settings.browser.find_program().map(|path| path.display().to_string()))
-                .only_a_note_unless(is_granted(&Permission::Browser)),
+            Finding::of("browser", self.check_browser().await).only_a_note_unless(is_granted(&Permission::Browser)),
             Finding::of("search", self.check_search().await)
                 .only_a_note_unless(is_granted(&Permission::Search) || settings.search.searxng.is_some()),
         ];
+        findings.extend(self.core.network().err().map(|error| Finding::of("network", Err(error))));
+        findings.extend(entries.iter().flat_map(|entry| unknown_names(entry, &services)));
         let hosts = services.hosts.keys().map(|alias| async move {
             Finding::of(
                 format!("host {alias}"),
@@ -49,6 +45,15 @@ impl Admin {
         let (hosts, channels) = tokio::join!(join_all(hosts), join_all(channels));
         findings.extend(hosts.into_iter().chain(channels));
         findings
+    }
+
+    async fn check_browser(&self) -> Result<String> {
+        ask(
+            self.core.settings.browser.find_program()?,
+            &["--version"],
+            "Check `program` under [browser] in skillbox.toml.",
+        )
+        .await
     }
 
     async fn check_search(&self) -> Result<String> {
@@ -79,6 +84,32 @@ impl Admin {
     }
 }
 
+fn unknown_names<'a>(entry: &'a Entry, services: &'a Services) -> impl Iterator<Item = Finding> + 'a {
+    entry.revision().grant.permissions.iter().filter_map(|permission| {
+        let command = match permission {
+            Permission::Secret(name) if !services.secrets.contains_key(name) => "secret set",
+            Permission::Channel(id) if id != CALLER && !services.channels.contains_key(id) => "channel add",
+            Permission::Shell { host, .. } | Permission::Files { host, .. }
+                if host != LOCALHOST && !services.hosts.contains_key(host) =>
+            {
+                "host add"
+            }
+            _ => return None,
+        };
+        let error = problem(
+            format!("it holds `{permission}`, which names nothing that is set up"),
+            format!("See `skillbox {command} --help`."),
+        );
+        Some(Finding::of(format!("skill {}", entry.skill.address()), Err(error)).only_a_note_unless(false))
+    })
+}
+
+async fn check_python(interpreter: &Path) -> Result<String> {
+    let script = "import pip, sys; assert sys.version_info >= (3, 10), 'it is too old'; print('Python', sys.version.split()[0], 'with pip', pip.__version__)";
+    let fix = "Install Python 3.10 or later with pip, or name it with `interpreter` under [python] in skillbox.toml.";
+    ask(interpreter, &["-c", script], fix).await
+}
+
 async fn check_rust() -> Result<String> {
     let fix = "To build Rust skills, install Rust from https://rustup.rs.";
     let version = ask("cargo", &["--version"], fix).await?;
@@ -91,6 +122,7 @@ async fn check_rust() -> Result<String> {
 /// What a program prints. It runs where it finds nothing of a user's to import or obey.
 async fn ask(program: impl AsRef<OsStr>, arguments: &[&str], fix: &str) -> Result<String> {
     let (mut command, name) = (tokio::process::Command::new(&program), program.as_ref().display().to_string());
+    skillbox_system::child::withhold_credentials(command.as_std_mut());
     let ran = tokio::time::timeout(
         PATIENCE,
         command.args(arguments).current_dir("/").stdin(Stdio::null()).kill_on_drop(true).output(),
@@ -99,7 +131,7 @@ async fn ask(program: impl AsRef<OsStr>, arguments: &[&str], fix: &str) -> Resul
     let failed =
         |cause: &str| -> Error { problem(format!("cannot run `{name}`: {}", excerpt(&one_line(cause), 200)), fix) };
     let output = ran.map_err(|_| failed("it does not answer"))?.map_err(|cause| failed(&cause.to_string()))?;
-    if !output.status.success() {
+    if !output.status.success() || output.stdout.is_empty() {
         return Err(failed(&String::from_utf8_lossy(&output.stderr)));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())

@@ -29,7 +29,7 @@ pub(super) struct Item {
     grants: BTreeSet<Permission>,
     #[serde(default)]
     confirm_combination: bool,
-    scope: Option<Vec<String>>,
+    scope: Option<toml::Value>,
     pub(super) enabled: Option<bool>,
     #[serde(default)]
     config: BTreeMap<String, toml::Value>,
@@ -44,13 +44,20 @@ impl Item {
     }
 
     pub(super) fn scope(&self) -> Result<Option<BTreeSet<AgentName>>> {
-        match &self.scope {
-            Some(agents) if agents.is_empty() => {
-                let hint = "Leave `scope` out for all agents, or write `enabled = false` for none.";
-                Err(Error::new(Code::InvalidConfig, "an empty `scope` could mean all agents or none", hint))
+        let hint = "List the agents, or write `scope = \"all\"`, or `enabled = false` for none.";
+        let unclear = |problem| Error::new(Code::InvalidConfig, problem, hint);
+        let read = |scope: &toml::Value| match scope {
+            toml::Value::String(word) if word == "all" => Ok(BTreeSet::new()),
+            toml::Value::Array(agents) if agents.is_empty() => {
+                Err(unclear("an empty `scope` could mean all agents or none"))
             }
-            agents => agents.as_ref().map(|agents| agents.iter().map(|agent| agent.parse()).collect()).transpose(),
-        }
+            toml::Value::Array(agents) => agents
+                .iter()
+                .map(|agent| agent.as_str().ok_or_else(|| unclear("an agent in `scope` is not in quotes"))?.parse())
+                .collect(),
+            _ => Err(unclear("`scope` is not a list")),
+        };
+        self.scope.as_ref().map(read).transpose()
     }
 
     pub(super) fn config(&self) -> Result<Vec<ConfigChange>> {
