@@ -157,7 +157,7 @@ fn two_servers_and_the_cli_lose_nothing_acknowledged_when_killed() {
     let runs = home.json(&["status", "unruly"])["statistics"]["total_executions"].as_u64().unwrap();
     assert!(runs >= keys.len() as u64 + 3, "an audit record was lost");
 
-    let (skills, config) = (survivor.tool_names(), home.json(&["config", "echo"]));
+    let (skills, config) = (home.names(), home.json(&["config", "echo"]));
     for number in &commands {
         let is_kept = skills.contains(&format!("skill{number}")) || config[format!("a{number}")] == 1;
         assert!(is_kept, "command {number} was lost");

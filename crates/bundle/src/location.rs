@@ -57,6 +57,10 @@ pub struct Repository {
     pub(crate) inside: String,
 }
 
+fn ends_as_a_repository(url: &Url) -> bool {
+    url.query().is_none() && crate::has_ending(url.path().trim_end_matches('/').as_ref(), "git")
+}
+
 impl Location {
     /// What exists on disk is a path, whatever it looks like.
     pub fn parse(written: &Path) -> Result<Self> {
@@ -91,9 +95,7 @@ impl Location {
                 let inside = percent_encoding::percent_decode_str(&inside.join("/")).decode_utf8_lossy().into_owned();
                 Self::git(&on_github(owner, name), reference, &inside)
             }
-            _ if is_web && !address.starts_with("git+") && !crate::has_ending(plain.as_ref(), "git") => {
-                Ok(Self::Download(url))
-            }
+            _ if is_web && !address.starts_with("git+") && !ends_as_a_repository(&url) => Ok(Self::Download(url)),
             (_, "http" | "https" | "ssh" | "git" | "file", _) => Self::git(plain, reference, inside),
             (_, scheme, _) => Err(unusable(&format!("`{scheme}` is not a scheme that skills come by"))),
         }
@@ -166,9 +168,18 @@ impl Location {
                 format!("{}{}", self.origin().display(), reference.as_ref().map(marked).unwrap_or_default())
             }
             Self::Git(Repository { url, reference, inside }) => {
-                let scheme =
-                    if url.starts_with("http") && !crate::has_ending(url.as_ref(), "git") { "git+" } else { "" };
-                format!("{scheme}{url}#{reference}:{inside}").trim_end_matches(':').trim_end_matches("#HEAD").to_owned()
+                let scheme = if url.to_ascii_lowercase().starts_with("http")
+                    && !Url::parse(url).is_ok_and(|url| ends_as_a_repository(&url))
+                {
+                    "git+"
+                } else {
+                    ""
+                };
+                match (reference.as_str(), inside.as_str()) {
+                    ("HEAD", "") => format!("{scheme}{url}"),
+                    (_, "") => format!("{scheme}{url}#{reference}"),
+                    _ => format!("{scheme}{url}#{reference}:{inside}"),
+                }
             }
         }
     }

@@ -81,9 +81,7 @@ pub fn split(text: &str) -> Result<(&str, &str)> {
 
 /// A file that any YAML parser reads as exactly this header, whatever liberties the original took.
 pub fn render(header: &Map<String, Value>, body: &str) -> String {
-    let lines = header.iter().flat_map(|(key, value)| {
-        [header::write(&key.as_str().into()), ": ".to_owned(), header::write(value), "\n".to_owned()]
-    });
+    let lines = header.iter().map(|(key, value)| header::write_entry(key, value));
     format!("---\n{}---\n{body}", lines.collect::<String>())
 }
 

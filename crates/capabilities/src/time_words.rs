@@ -14,7 +14,8 @@ const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "frid
 pub fn parse_time(expression: &str, zone: Option<&str>) -> Result<String> {
     let now = Timestamp::now().to_zoned_datetime(zone.map_or_else(|| Ok(TimeZone::system()), time_zone)?);
     let moment = Some(expression).filter(|text| text.len() <= 200).and_then(|text| read(text, &now));
-    moment.map(|moment| iso(&moment)).ok_or_else(|| {
+    // `27-01-31` is not in antiquity.
+    moment.filter(|moment| moment.year() >= 1000).map(|moment| iso(&moment)).ok_or_else(|| {
         let hint =
             "Write it like `in 2 hours`, `3 days ago`, `tomorrow at 9am`, `next friday 17:30` or `2027-01-31 09:00`.";
         Error::invalid_input(format!("`{}` is not a time", excerpt(expression, 60)), hint)

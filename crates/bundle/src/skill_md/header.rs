@@ -104,8 +104,14 @@ fn literally(key: &str, written: &str) -> Map<String, Value> {
     Map::from_iter([(key.to_owned(), one_line(&lines.collect::<Vec<_>>().join(" ")).into())])
 }
 
+pub(super) fn write_entry(key: &str, value: &Value) -> String {
+    // On the key's own line, it would be read back as text.
+    let gap = if TEXTS.contains(&key) && !value.is_string() { "\n  " } else { " " };
+    format!("{}:{gap}{}\n", write(&key.into()), write(value))
+}
+
 /// JSON is YAML. Words that need no quotes get none.
-pub(super) fn write(value: &Value) -> String {
+fn write(value: &Value) -> String {
     const NOT_TEXT: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_plain = |text: &&str| {
         text.starts_with(char::is_alphabetic)
