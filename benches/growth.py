@@ -38,7 +38,7 @@ def add_skills(scratch: Path, count: int) -> None:
 
 
 def search(client: Stdio) -> None:
-    has(client.call("list_skills", {"query": words(4)}), "remaining")
+    has(client.call("list_skills", {"query": words(4) + " count"}), "description")
 
 
 def first_result() -> None:

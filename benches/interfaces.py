@@ -21,7 +21,7 @@ def time_calls(interface: str, invoke: Invoke, times: int) -> None:
     for skill in ["word_count", "py_word_count"]:
         for label, share, count in [("8 words", 1, 8), ("100 kB", 10, 20_000), ("3 MB", 200, 600_000)]:
             row(f"{skill}, {label}", share, skill, {"text": "word " * count}, str(count))
-    row("a write to memory", 20, "relay", {"steps": [["count"]]}, "[")
+    row("a write to memory", 20, "relay", {"strict": True, "steps": [["count"]]}, "[")
     row("a skill that calls another", 2, "caller", {"calls": [["word_count", {"text": "a b"}]]}, "2")
     row("an instruction skill", 2, "incident-review", {}, "body")
 

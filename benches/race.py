@@ -41,10 +41,11 @@ def ours(name: str) -> Runner:
     return Runner([SKILLBOX, "mcp"], "invoke_skill", lambda text: {"name": name, "input": {"text": text}})
 
 
+HYPER_MCP = [str(PEERS / "bin/hyper-mcp"), "--config-file", str(PEERS / "hyper-mcp.json")]
 RUNNERS = {
-    "hyper-mcp": Runner(
-        [str(PEERS / "bin/hyper-mcp"), "--config-file", str(PEERS / "hyper-mcp.json")], "race-word_count"
-    ),
+    "hyper-mcp": Runner(HYPER_MCP, "race-word_count"),
+    # By default it logs each request in full.
+    "the same, quiet": Runner(["env", "RUST_LOG=error", *HYPER_MCP], "race-word_count"),
     # eryx 0.11 stops answering when calls overlap.
     "eryx": Runner(
         [SDK[0], "-m", "eryx", "serve"], "run_python", lambda text: {"code": f"print(len({text!r}.split()))"}, 1

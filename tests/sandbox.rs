@@ -186,6 +186,18 @@ fn calls_beyond_the_pool_start_at_once_under_the_same_limits() {
 }
 
 #[test]
+fn callers_that_wait_do_not_hold_up_another() {
+    let home = Home::with(&["word_count", "unruly", "relay", "caller"]);
+    let (mut mcp, quick) = (Mcp::start(&home), json!({"calls": [["word_count", {"text": "a b"}]]}));
+    mcp.invoke("caller", &quick);
+    for _ in 0..100 {
+        mcp.begin("caller", &json!({"calls": [["relay", {"steps": [["sleep", 3_600_000]]}]]}));
+    }
+    assert_eq!(mcp.invoke("caller", &quick), r#"["2"]"#);
+    assert_eq!(mcp.unclaimed, [] as [Value; 0]);
+}
+
+#[test]
 fn more_calls_than_the_pool_holds_wait_their_turn() {
     let home = Home::with(&["unruly"]);
     let unruly = crate::support::guests::path("unruly");

@@ -10,7 +10,8 @@ use skillbox_registry::{Card, Entry};
 
 use crate::{Core, SkillSummary};
 
-const MAX_AGENTS: usize = 32;
+/// Of all agents' listings together. Each counts as a few hundred more, for its index.
+const MAX_CARDS: usize = 400_000;
 /// Up to this many skills, indexing them takes less time than storing an index does.
 const MAX_INDEXED_IN_MEMORY: usize = 300;
 const BATCH: usize = 32;
@@ -56,10 +57,12 @@ impl Core {
         let listing =
             Arc::new(Listing { agent: agent.clone(), generation, cards, summaries, ranking: Mutex::default() });
         let mut listings = self.listings.0.lock();
-        if listings.len() >= MAX_AGENTS && !listings.contains_key(&agent) {
-            listings.clear();
-        }
         listings.insert(agent, listing.clone());
+        // Any will do. Dropping the oldest would drop just the next, where agents ask in turn.
+        let mut room = MAX_CARDS;
+        listings.retain(|_, kept| {
+            room.checked_sub(kept.cards.len() + MAX_INDEXED_IN_MEMORY).inspect(|left| room = *left).is_some()
+        });
         Ok(listing)
     }
 }

@@ -182,7 +182,9 @@ impl Sandbox {
     /// completes, the run ends with `cancelled`.
     pub async fn execute(&self, program: &Program, job: Job<'_>, cancelled: impl Future<Output = ()>) -> Finished {
         let Job { input, limits, deadline, .. } = job;
-        let overflows = self.allocation == Allocation::Pooled && program.would_wait(&self.slots);
+        let callers = job.calling_level.map(|level| &self.callers[level]);
+        let is_level_full = callers.is_some_and(|callers| callers.available_permits() < program.slots as usize);
+        let overflows = self.allocation == Allocation::Pooled && (is_level_full || program.would_crowd(&self.slots));
         let spilled = overflows.then(|| self.overflow.admit(program)).flatten();
         let (engine, ticker, program) = spilled
             .as_ref()
@@ -194,10 +196,10 @@ impl Sandbox {
         let ended = {
             // Pinned where it is made: this future is large, and copying it shows in a quick call.
             let run = pin!(async {
-                if let Some(level) = job.calling_level {
-                    as_caller = Some(self.callers[level].acquire_many(program.slots).await.map_err(Error::internal)?);
-                }
                 if spilled.is_none() {
+                    if let Some(callers) = callers {
+                        as_caller = Some(callers.acquire_many(program.slots).await.map_err(Error::internal)?);
+                    }
                     slots = Some(program.reserve(&self.slots).await?);
                 }
                 instance.execute(program, input).await

@@ -67,8 +67,10 @@ impl Program {
         }
     }
 
-    pub(crate) fn would_wait(&self, pool: &Semaphore) -> bool {
-        self.share.available_permits().min(pool.available_permits()) < self.slots as usize
+    /// The last quarter is left to Python, which can run nowhere else.
+    pub(crate) fn would_crowd(&self, pool: &Semaphore) -> bool {
+        self.share.available_permits().min(pool.available_permits().saturating_sub(SLOTS as usize / 4))
+            < self.slots as usize
     }
 
     /// Waits until the pool has room for an instance.

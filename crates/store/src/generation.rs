@@ -7,7 +7,7 @@
 
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use skillbox_model::{Code, Error, Result};
@@ -16,11 +16,15 @@ use skillbox_system::disk;
 use crate::{BackEnd, Snapshot, Store, Table, Transaction};
 
 const GENERATION: &str = "generation";
+/// A writer waits this long before it commits, so a reader need not look at the file more often.
+const NOTICE: Duration = Duration::from_micros(10);
 
 pub(crate) struct GenerationFile {
     pub(crate) file: fs_err::File,
     /// When it was last found in place.
     found: Mutex<Instant>,
+    /// With a moment before it was read.
+    last_read: Mutex<Option<(u64, Instant)>>,
 }
 
 impl GenerationFile {
@@ -28,6 +32,7 @@ impl GenerationFile {
         Ok(Self {
             file: disk::private_file().write(true).open(path).map_err(Error::storage)?,
             found: Mutex::new(Instant::now()),
+            last_read: Mutex::default(),
         })
     }
 
@@ -48,9 +53,13 @@ impl GenerationFile {
     }
 
     fn read(&self) -> Option<u64> {
-        let mut bytes = [0; 8];
-        self.check_in_place().ok()?;
-        self.file.file().read_exact_at(&mut bytes, 0).ok().map(|()| u64::from_le_bytes(bytes))
+        let (mut last, now, mut bytes) = (self.last_read.lock(), Instant::now(), [0; 8]);
+        if last.is_none_or(|(_, time)| now - time > NOTICE) {
+            self.check_in_place().ok()?;
+            self.file.file().read_exact_at(&mut bytes, 0).ok()?;
+            *last = Some((u64::from_le_bytes(bytes), now));
+        }
+        last.map(|(generation, _)| generation)
     }
 
     pub(crate) fn announce(&self, generation: u64) -> Result<()> {
@@ -58,7 +67,9 @@ impl GenerationFile {
         self.file
             .file()
             .write_all_at(&generation.to_le_bytes(), 0)
-            .map_err(|cause| disk::failed("write", self.file.path(), &cause))
+            .map_err(|cause| disk::failed("write", self.file.path(), &cause))?;
+        std::thread::sleep(NOTICE);
+        Ok(())
     }
 }
 

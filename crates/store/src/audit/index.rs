@@ -51,7 +51,7 @@ impl<'a> Index<'a> {
             .ok_or_else(|| disk::failed("read", &self.log.index, &"the audit log changed while it was searched"))
     }
 
-    /// It is not if the log has been cut or edited.
+    /// It is not if the log has been cut, or lines have been added or deleted.
     fn is_in_the_log(&self, mark: &Mark) -> bool {
         let is_same =
             |line: Vec<u8>| Mark::of(parse(&line).as_ref(), mark.offset, line.len()).as_bytes() == mark.as_bytes();
