@@ -93,6 +93,27 @@ fn a_damaged_end_of_the_audit_log_costs_no_other_record_and_is_reported() {
 }
 
 #[test]
+fn records_that_are_deleted_from_the_audit_log_are_reported_once_and_for_good() {
+    let home = Home::with(&["word_count"]);
+    let (log, mut mcp, input) = (home.path("home/audit.jsonl"), Mcp::start(&home), json!({"text": "a"}));
+    let gaps = || home.json(&["audit"]).as_array().unwrap().iter().filter(|record| record["event"] == "gap").count();
+    let before = std::fs::read(&log).unwrap();
+    home.invoke("word_count", &input);
+    assert_eq!(gaps(), 0);
+
+    let lost = std::fs::read(&log).unwrap().len() - before.len();
+    std::fs::write(&log, before).unwrap();
+    (0..5).for_each(|_| assert_eq!(mcp.invoke("word_count", &input), "1"));
+    has(&home.ok(&["doctor"]), &format!("cut or edited, and lost {lost} bytes"));
+    assert_eq!(gaps(), 1);
+
+    std::fs::remove_file(&log).unwrap();
+    has(&home.ok(&["doctor"]), "moved, deleted or emptied");
+    std::fs::write(home.path("home/audit.length"), [0xa5; 16]).unwrap();
+    assert_eq!(gaps(), 1);
+}
+
+#[test]
 fn unpacked_packages_and_scripts_files_are_rebuilt_when_damaged() {
     let mut home = Home::for_python();
     // The cache is shared, so these hold a text that no other test's files do.

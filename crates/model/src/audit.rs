@@ -110,6 +110,8 @@ pub enum Event {
     Service,
     /// An admin changed knowledge, history or memory.
     Data,
+    /// Records were found to be missing from the log.
+    Gap,
 }
 
 impl fmt::Display for Event {

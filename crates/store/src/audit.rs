@@ -2,6 +2,7 @@
 
 mod file;
 mod index;
+mod length;
 mod marks;
 mod reader;
 

@@ -9,13 +9,16 @@ use std::path::Path;
 use serde::Serialize;
 use skillbox_capabilities::blocking;
 use skillbox_model::text::one_line;
-use skillbox_model::{Code, Error, Permission, Result};
+use skillbox_model::{Code, Error, Event, Permission, Result};
 use skillbox_registry::Entry;
+use skillbox_store::AuditFilter;
 use skillbox_system::disk;
 
 use crate::{Admin, Node, SkillStatus};
 
 const LOW_SPACE: u64 = 256 << 20;
+const AUDIT_LOG: &str = "audit log";
+const MOST_GAPS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,13 +64,6 @@ impl Admin {
     fn examine_home(&self) -> (Vec<Finding>, Vec<Entry>) {
         let (store, options) = (&self.core.store, &self.core.options);
         let entries = store.check_registry().and_then(|()| self.registry.list());
-        let damaged = store.audit.reader().and_then(|log| log.count_damaged());
-        let lost = |count| {
-            problem(
-                format!("{count} of its lines are damaged"),
-                "The other records are still read. To start anew, move audit.jsonl away.",
-            )
-        };
         let place = if options.database.is_some() { "PostgreSQL" } else { "the home" };
         let mut findings = vec![
             Finding::of("home", check_folder(&options.home)),
@@ -77,12 +73,8 @@ impl Admin {
                 entries.as_ref().map(|all| format!("{} skills, in {place}", all.len())).map_err(Error::clone),
             ),
             Finding::of("state", store.state.check().map(|()| "readable".to_owned())),
-            Finding::of(
-                "audit log",
-                damaged.clone().and_then(|count| if count == 0 { Ok("readable".to_owned()) } else { Err(lost(count)) }),
-            )
-            .only_a_note_unless(damaged.is_err()),
         ];
+        findings.extend(self.examine_audit_log().unwrap_or_else(|error| vec![Finding::of(AUDIT_LOG, Err(error))]));
         let entries = entries.unwrap_or_default();
         findings.extend(entries.iter().flat_map(|entry| self.examine_skill(entry)));
         let schedules = self.schedules().unwrap_or_default();
@@ -100,6 +92,23 @@ impl Admin {
         findings
             .extend(warning.map(|warning| Finding::of("schedules", Err(problem(warning, "Start `skillbox serve`.")))));
         (findings, entries)
+    }
+
+    /// What is lost cannot be mended, so that is only a note.
+    fn examine_audit_log(&self) -> Result<Vec<Finding>> {
+        let damaged = self.core.store.audit.reader()?.count_damaged()?;
+        let damage = (damaged > 0).then(|| {
+            let fix = "The other records are still read. To start anew, move audit.jsonl away.";
+            problem(format!("{damaged} of its lines are damaged"), fix)
+        });
+        let gaps = self.audit(&AuditFilter { event: Some(Event::Gap), ..AuditFilter::default() }, MOST_GAPS)?;
+        let gaps = gaps.into_iter().map(|gap| {
+            let message = format!("by {:.0}, {}", gap.time, gap.detail.unwrap_or_default());
+            problem(message, "If nobody meant that, look for the records in a backup.")
+        });
+        let note = |error| Finding::of(AUDIT_LOG, Err(error)).only_a_note_unless(false);
+        let notes: Vec<_> = damage.into_iter().chain(gaps).map(note).collect();
+        Ok(if notes.is_empty() { vec![Finding::of(AUDIT_LOG, Ok("readable".to_owned()))] } else { notes })
     }
 
     /// Only what is wrong with it.
