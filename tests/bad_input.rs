@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::wat_skill::WatSkill;
-use crate::support::{Home, Output, SKILLBOX, guests};
+use crate::support::{Home, Mcp, Output, SKILLBOX, guests, has};
 
 /// Checks that `check`, `run` and `add` refuse each file, even as an update of a working skill.
 #[track_caller]
@@ -114,6 +114,35 @@ fn an_unknown_skill_gets_the_nearest_name_from_every_command() {
     let home = Home::with(&["notebook", "word_count"]);
     for command in ["run", "status", "enable", "disable", "remove", "config", "limits"] {
         home.run(&[command, "word_cuont"]).failed(1, "not_found", "Did you mean `word_count`?");
+    }
+}
+
+#[test]
+fn a_whole_number_is_never_rounded_on_its_way_to_a_skill() {
+    let home = Home::new();
+    home.ok(&["add", home.file("echo.wasm", WatSkill::default().wasm())]);
+    let (token, server, mut mcp) = (home.token("a", "invoke"), home.serve(&[]), Mcp::start(&home));
+    for (number, words) in [("18446744073709551615", "18446744073709551615}"), ("18446744073709551617", "64 bits")] {
+        let input = format!(r#"{{"n":{number}}}"#);
+        let call = |input: &str| {
+            let request = server.mcp(&token, "tools/call", json!({"name": "invoke_skill", "arguments": "HERE"}));
+            let body = request.try_clone().unwrap().build().unwrap().body().unwrap().as_bytes().unwrap().to_vec();
+            let arguments = format!(r#"{{"name":"echo","input":{input}}}"#);
+            let line = format!(
+                r#"{{"jsonrpc":"2.0","id":"n","method":"tools/call","params":{{"name":"invoke_skill","arguments":{arguments}}}}}"#
+            );
+            (request.body(String::from_utf8(body).unwrap().replace(r#""HERE""#, &arguments)), line)
+        };
+        for (request, line) in [call(&input), call(&json!(input).to_string())] {
+            has(&request.send().unwrap().text().unwrap(), words);
+            has(&mcp.raw(&line, "n").to_string(), words);
+        }
+        let request = server.request(&token, "POST skills/echo/invoke").body(format!(r#"{{"input":{input}}}"#));
+        has(&request.send().unwrap().text().unwrap(), words);
+        let ran = home.run(&["run", "echo", "-i", &input]);
+        has(&(ran.stdout + &ran.stderr), words);
+        home.ok(&["memory", "echo", "--set", &format!("n={number}")]);
+        has(&home.ok(&["memory", "echo"]), number);
     }
 }
 

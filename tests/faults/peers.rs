@@ -80,10 +80,11 @@ fn whatever_a_server_does_each_way_out_ends_with_an_error_and_lets_go_of_it() {
             );
             (0..2).for_each(|_| events.recv_timeout(PATIENCE).unwrap());
         }
-        if !waits {
-            for source in [format!("{url}a.py"), format!("oci://127.0.0.1:{port}/a")] {
-                assert_eq!(home.run(&["add", &source]).status, 1, "{manner:?} {source}");
-            }
+        waits.then(|| home.ok(&["limits", "download_timeout=2s"]));
+        for source in [format!("{url}a.py"), format!("oci://127.0.0.1:{port}/a")] {
+            let refused = home.run(&["add", &source]);
+            assert_eq!(refused.status, 1, "{manner:?} {source}");
+            assert_eq!(refused.stderr.contains("`download_timeout` limit of 2s"), waits, "{}", refused.stderr);
         }
     };
     std::thread::scope(|scope| {

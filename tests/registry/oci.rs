@@ -77,6 +77,9 @@ fn dockers_stored_login_is_used_for_passwords_and_tokens() {
         );
         std::fs::set_permissions(home.path(helper), PermissionsExt::from_mode(0o755)).unwrap();
         home.file("docker/config.json", r#"{"credsStore": "test"}"#);
+        if !anyone_pulls {
+            home.run(&["add", &target]).failed(3, "denied", "the credential helper that it names cannot be run");
+        }
         home.environment.push(("PATH", home.path("bin").display().to_string()));
         home.ok(&["add", &target]);
         assert!(!home.ok(&["audit"]).contains("password"));

@@ -20,6 +20,7 @@ use skillbox_model::{Code, Error, Permission, Permissions, Result};
 use url::{Host, Url};
 
 use address::{Class, classify, is_metadata_name};
+pub use download::Downloads;
 pub use fetch::{Fetch, Fetched};
 pub(crate) use fetch::{parse_url, read_body};
 pub(crate) use tls::{Handshake, Trust};

@@ -283,6 +283,7 @@ fn remove(transaction: &mut Transaction, schedule: &Schedule) -> Result<()> {
 
 /// Reads the JSON that a guest gives for a schedule's fields.
 pub fn object(json: &str) -> Result<Map<String, Value>> {
+    skillbox_model::json::check_numbers(json.as_bytes()).map_err(|cause| invalid(&cause.to_string()))?;
     let parsed = Some(json)
         .filter(|json| json.len() <= 2 * MAX_BYTES)
         .and_then(|json| serde_json::from_str::<Option<_>>(json).ok());

@@ -8,6 +8,7 @@ mod denylist;
 mod dependency;
 mod digest;
 mod error;
+pub mod json;
 mod limits;
 mod name;
 mod outcome;

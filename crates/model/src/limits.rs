@@ -80,6 +80,7 @@ limits! {
     RequestSize: Bytes, 16 * MIB, GIB, "the body of a request to a server, unless it uploads a skill";
     SourceSize: Bytes, MIB, 32 * MIB, "a Python skill's source";
     Dependencies: Count, 10, 1000, "packages that a skill may list, and skills that it may require";
+    DownloadTimeout: Milliseconds, 300 * SECOND, DAY, "time to download a skill, or to push one";
     InstallTimeout: Milliseconds, 120 * SECOND, DAY, "time to fetch a skill's packages, and to import them";
     CompileTimeout: Milliseconds, 120 * SECOND, DAY, "time to compile a skill";
     CompileMemory: Bytes, 4 * GIB, 1024 * GIB, "memory to compile a skill";
@@ -201,6 +202,7 @@ impl Limits {
             Limit::InputSize | Limit::RequestSize => (Code::InvalidInput, "Send the input in smaller parts"),
             Limit::CompileTimeout | Limit::CompileMemory => (Code::InvalidSkill, "Build the skill in release mode"),
             Limit::SourceSize | Limit::Dependencies => (Code::InvalidSkill, "Make do with less"),
+            Limit::DownloadTimeout => (Code::Timeout, "Check the address, try again"),
             Limit::InstallTimeout => (Code::Timeout, "List fewer or smaller packages, try again"),
             Limit::AgentRequests | Limit::AgentRate | Limit::ServerRequests => {
                 (Code::Overloaded, "Try again in a second")

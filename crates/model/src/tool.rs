@@ -116,6 +116,7 @@ pub fn translate_tool(name: &str, input: &str) -> Result<Call> {
         .filter(|input| input.len() <= MAX_INPUT_BYTES)
         .and_then(|input| serde_json::from_str::<Option<_>>(input).ok());
     let values = values.ok_or_else(|| invalid("its input is not a JSON object of at most 1 MiB".to_owned()))?;
+    crate::json::check_numbers(input.as_bytes()).map_err(|cause| invalid(cause.to_string()))?;
     let mut arguments = Arguments(values.unwrap_or_default());
     let call = call(name, &mut arguments).map_err(invalid)?;
     // A misspelt option would otherwise be silently left at its default.

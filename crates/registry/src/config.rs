@@ -187,7 +187,7 @@ impl<'a> ConfigSchema<'a> {
         if choices.iter().any(|choice| is_or_has(&choice["type"], "string") || is_or_has(&choice["enum"], text)) {
             return text.into();
         }
-        serde_json::from_str(text).unwrap_or_else(|_| text.into())
+        skillbox_model::json::parse(text).unwrap_or_else(|_| text.into())
     }
 
     /// `start` and what lies beneath it, through `$ref`s and the keywords that `follows` accepts.

@@ -13,9 +13,10 @@ pub fn parse_input(json: &str) -> Result<Value> {
     if json.trim().is_empty() {
         return Ok(Value::Object(Map::new()));
     }
-    serde_json::from_str(json).map_err(|cause| {
+    skillbox_model::json::parse(json).map_err(|cause| {
         let hint = r#"Give a JSON object, with double quotes around keys and strings: {"text": "hello"}."#;
-        Error::invalid_input(format!("the input is not JSON: {cause}"), hint)
+        let problem = if cause.is_data() { "cannot be read" } else { "is not JSON" };
+        Error::invalid_input(format!("the input {problem}: {cause}"), hint)
     })
 }
 

@@ -119,7 +119,7 @@ async fn pipeline(
             agent,
             by: request.by,
             config: skill.config.clone()?,
-            limits: if branch.is_some() { Branch::limits(limits) } else { limits },
+            limits: if branch.is_some() { Branch::limits(&limits) } else { limits },
             channel: request.channel,
             cancel,
             script: None,

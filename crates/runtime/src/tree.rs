@@ -63,7 +63,7 @@ impl Tree {
 
 impl Branch {
     /// The output limit is there for a model's sake. A skill takes as much from another as it could as its input.
-    pub(crate) fn limits(own: Limits) -> Limits {
+    pub(crate) fn limits(own: &Limits) -> Limits {
         own.with(Limit::OutputChars, own.get(Limit::OutputChars).max(own.get(Limit::InputSize)))
     }
 }

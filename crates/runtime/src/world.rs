@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use skillbox_capabilities::corpus::Corpus;
 use skillbox_capabilities::files::Files;
-use skillbox_capabilities::network::Network;
+use skillbox_capabilities::network::{Downloads, Network};
 use skillbox_capabilities::shell::Shells;
 use skillbox_capabilities::{Vault, blocking};
-use skillbox_model::{Error, Result, Services};
+use skillbox_model::{Error, Limits, Result, Services};
 use skillbox_store::Store;
 
 use crate::Core;
@@ -50,6 +50,10 @@ impl World {
 impl Core {
     pub(crate) fn network(&self) -> Result<&Network> {
         self.world.network.get_or_init(|| Network::new(&self.settings.http)).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) async fn downloads(&self) -> Result<Downloads<'_>> {
+        Ok(Downloads::new(self.network()?, &Limits::shared(&self.shared_limits().await?)))
     }
 
     pub(crate) fn files(&self) -> Result<&Arc<Files>> {

@@ -12,8 +12,8 @@ use rmcp::model::{
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use skillbox_model::Error;
 use skillbox_model::text::excerpt;
+use skillbox_model::{Error, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
@@ -117,7 +117,8 @@ impl Transport<RoleServer> for Lines {
 fn parse(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     match serde_json::from_slice::<JsonRpcRequest<CallToolRequest>>(line) {
-        Ok(call) => Ok(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(call.request), call.id)),
+        Ok(call) => json::check_numbers(line)
+            .map(|()| ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(call.request), call.id)),
         Err(_) => serde_json::from_slice(line),
     }
 }

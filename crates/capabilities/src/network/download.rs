@@ -9,25 +9,36 @@ use url::Url;
 use super::{Fetch, Network, intranet};
 use crate::{Fault, Guard, Reach, Vault};
 
-const PATIENCE_MS: u32 = 300_000;
+/// The requests that skillbox makes for itself, with no skill running.
+#[derive(Clone, Copy)]
+pub struct Downloads<'a> {
+    network: &'a Network,
+    timeout_ms: u64,
+}
 
 struct Downloader {
     limits: Limits,
     held: Arc<Permissions>,
 }
 
-impl Network {
-    /// A request that skillbox makes for itself, with no skill running.
+impl<'a> Downloads<'a> {
+    pub fn new(network: &'a Network, limits: &Limits) -> Self {
+        Self { network, timeout_ms: limits.get(Limit::DownloadTimeout) }
+    }
+
     pub(super) async fn request(
         &self,
         request: HttpRequest,
         held: Permissions,
         max_bytes: u64,
     ) -> Result<HttpResponse, Fault> {
-        let guard = Downloader { limits: Limits::default().with(Limit::HttpBody, max_bytes), held: Arc::new(held) };
-        let request = HttpRequest { timeout_ms: Some(PATIENCE_MS), ..request };
+        let limits = Limits::default().with(Limit::HttpBody, max_bytes).with(Limit::DownloadTimeout, self.timeout_ms);
+        let guard = Downloader { limits, held: Arc::new(held) };
         // No stored secret is sent, and masking one would change the file.
-        match self.fetch(&guard, &Vault::default(), Fetch { request, fills_secrets: false }).await {
+        let fetch =
+            async { self.network.fetch(&guard, &Vault::default(), Fetch { request, fills_secrets: false }).await };
+        let late = |_| limits.exceeded(Limit::DownloadTimeout, "the server took longer than");
+        match tokio::time::timeout(limits.time(Limit::DownloadTimeout), fetch).await.map_err(late)? {
             Err(Fault::Failed(error)) if error.code == Code::QuotaExceeded => Err(too_large(max_bytes).into()),
             fetched => Ok(fetched?.response),
         }

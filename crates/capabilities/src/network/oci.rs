@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use skillbox_model::{Code, Digest, Error, PostedFile, Result};
 
-use super::Network;
+use super::Downloads;
 use super::download::too_large;
 use connection::{Connection, header};
 
@@ -52,8 +52,8 @@ pub struct Repository<'a>(Connection<'a>);
 
 impl<'a> Repository<'a> {
     /// `registry` is a host, with its port if it has one.
-    pub fn new(network: &'a Network, registry: &str, name: &str) -> Result<Self> {
-        Connection::new(network, registry, name).map(Self)
+    pub fn new(downloads: Downloads<'a>, registry: &str, name: &str) -> Result<Self> {
+        Connection::new(downloads, registry, name).map(Self)
     }
 
     pub async fn pull(&mut self, reference: &str, max_bytes: u64) -> Result<Pulled> {

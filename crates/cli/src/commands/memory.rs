@@ -34,7 +34,7 @@ impl Memory {
         let sets = self
             .set
             .into_iter()
-            .map(|(key, text)| (key, Some(serde_json::from_str(&text).unwrap_or_else(|_| text.into()))));
+            .map(|(key, text)| (key, Some(skillbox_model::json::parse(&text).unwrap_or_else(|_| text.into()))));
         let changes: Vec<_> = sets.chain(self.forget.into_iter().map(|key| (key, None))).collect();
         if !changes.is_empty() {
             crate::progress::showing("Waiting for the skill's runs", admin.change_memory(&of, changes)).await?;

@@ -75,7 +75,7 @@ impl Admin {
         let mut values = BTreeMap::new();
         for key in memory.keys().await? {
             let json = memory.recall(&key).await?;
-            values.extend(json.map(|json| (key, serde_json::from_str(&json).unwrap_or_else(|_| json.into()))));
+            values.extend(json.map(|json| (key, skillbox_model::json::parse(&json).unwrap_or_else(|_| json.into()))));
         }
         Ok(values)
     }

@@ -68,7 +68,7 @@ impl Admin {
             ));
         }
 
-        let mut repository = Repository::new(self.core.network()?, &target.registry, &target.repository)?;
+        let mut repository = Repository::new(self.core.downloads().await?, &target.registry, &target.repository)?;
         for tag in tags.iter().filter(|tag| *tag != LATEST && !replaces) {
             let (problem, fix) = match repository.file_at(tag).await? {
                 Some((there, _)) if there != Digest::of(&file.data) => {

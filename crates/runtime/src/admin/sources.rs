@@ -61,12 +61,12 @@ impl Admin {
         }
         match location.clone() {
             Location::Download(url) => {
-                let network = self.core.network()?;
-                let fetch = |url, max_bytes| async move { network.download_as_admin(&url, max_bytes).await };
+                let downloads = self.core.downloads().await?;
+                let fetch = |url, max_bytes| async move { downloads.download_as_admin(&url, max_bytes).await };
                 find_in(self.core.download(url, MAX_SOURCE_BYTES, fetch).await?, pin).await
             }
             Location::Oci(Artifact { registry, repository, reference }) => {
-                let mut there = Repository::new(self.core.network()?, &registry, &repository)?;
+                let mut there = Repository::new(self.core.downloads().await?, &registry, &repository)?;
                 let pulled = Box::pin(there.pull(reference.as_deref().unwrap_or(LATEST), MAX_SOURCE_BYTES)).await?;
                 let download = Download {
                     location: location.clone(),
@@ -133,7 +133,7 @@ impl Admin {
         let tags = match location.clone() {
             Location::Git(repository) => blocking(move || tags_of(&repository)).await,
             Location::Oci(Artifact { registry, repository, .. }) => {
-                Repository::new(self.core.network().ok()?, &registry, &repository).ok()?.tags().await
+                Repository::new(self.core.downloads().await.ok()?, &registry, &repository).ok()?.tags().await
             }
             _ => return None,
         };

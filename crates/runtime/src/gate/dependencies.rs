@@ -97,7 +97,7 @@ impl Passage<'_> {
         match result {
             Ok(_) if usage.truncated => {
                 let what = format!("the output of `{}` is longer than", callee.name);
-                Err(Branch::limits(callee.limits).exceeded(Limit::OutputChars, what).into())
+                Err(Branch::limits(&callee.limits).exceeded(Limit::OutputChars, what).into())
             }
             Ok(output) => Ok(Ok(output)),
             // It was turned away before it ran, so these are the host's own words.

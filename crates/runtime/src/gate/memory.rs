@@ -98,9 +98,10 @@ impl Passage<'_> {
             MemoryAction::Save { key, json } => {
                 memory.remember(key, json, self.limits()).await.map(|()| Some("Saved.".into()))?
             }
-            MemoryAction::Get { key } => {
-                memory.recall(&key).await?.map(|json| serde_json::from_str(&json).unwrap_or_else(|_| json.into()))
-            }
+            MemoryAction::Get { key } => memory
+                .recall(&key)
+                .await?
+                .map(|json| skillbox_model::json::parse(&json).unwrap_or_else(|_| json.into())),
             MemoryAction::Delete { key } => memory.forget(key).await?.then(|| "Deleted.".into()),
             MemoryAction::List => Some(memory.keys().await?.into()),
         })

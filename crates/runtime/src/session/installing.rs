@@ -51,10 +51,10 @@ impl Session {
             })
             .await?;
         let confirm = if held.withheld.is_empty() { "" } else { ", if need be with --confirm-combination" };
-        let network = self.core.network()?;
+        let downloads = self.core.downloads().await?;
         let fetch = |url, max_bytes| {
             let held = held.clone();
-            async move { network.download(&url, held, max_bytes).await }
+            async move { downloads.download(&url, held, max_bytes).await }
         };
         let download = self.core.download(url, MAX_BYTES, fetch).await.map_err(|fault| match fault {
             Fault::Failed(error) => error,

@@ -37,7 +37,7 @@ impl Session {
         let skill = self.available("", Invoker::User).await?.named(word).await?;
         let Some(skill) = skill.filter(|_| !is_among(word, built_in)) else { return Ok(None) };
 
-        let (mut arguments, input) = (json!({"skill_name": skill.name}), input_for(&skill, text));
+        let (mut arguments, input) = (json!({"skill_name": skill.name}), input_for(&skill, text)?);
         if !text.is_empty() {
             arguments["user_input"] = text.into();
         }
@@ -70,9 +70,11 @@ fn is_among(name: &str, names: &[&str]) -> bool {
 }
 
 /// A program takes the text as its input if that is a JSON object, and else as the one text field that it needs.
-fn input_for(skill: &SkillSummary, text: &str) -> Value {
+fn input_for(skill: &SkillSummary, text: &str) -> Result<Value> {
     if text.is_empty() || skill.kind == Kind::Instructions {
-        return json!({});
+        return Ok(json!({}));
+    } else if serde_json::from_str::<Map<_, _>>(text).is_ok() {
+        return crate::parse_input(text);
     }
     let all: Vec<_> = fields(&skill.input_schema).collect();
     let needed: Vec<_> = all.iter().filter(|field| field.is_required || all.len() == 1).collect();
@@ -80,5 +82,5 @@ fn input_for(skill: &SkillSummary, text: &str) -> Value {
         [only] if only.kind == Some("string") => only.name,
         _ => "user_input",
     };
-    serde_json::from_str::<Map<_, _>>(text).map_or_else(|_| json!({key: text}), Value::Object)
+    Ok(json!({key: text}))
 }

@@ -10,7 +10,7 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
-use skillbox_model::{Code, Error, Limit, Limits, Result};
+use skillbox_model::{Code, Error, Limit, Limits, Result, json};
 use skillbox_runtime::{Access, Token};
 
 use super::holders::Holder;
@@ -81,7 +81,8 @@ impl Shared {
         let mut place = self.traffic.admit(&token.agent, lane, &access.limits)?;
         let holder = self.holders.of(token, self);
         let answer = async {
-            let body = read(body, &mut place, limits_for(target, access.limits)).await?;
+            let body = read(body, &mut place, &limits_for(target, &access.limits)).await?;
+            json::check_numbers(&body).map_err(|cause| Error::invalid_input(cause.to_string(), "Send it as text."))?;
             match target {
                 Target::Api(endpoint) => {
                     let arguments =
@@ -167,19 +168,19 @@ fn is_listening(head: &Parts, target: &Target) -> bool {
     matches!(target, Target::Mcp) && (head.method == Method::GET || is_subscription)
 }
 
-fn limits_for(target: &Target, limits: Limits) -> Limits {
+fn limits_for(target: &Target, limits: &Limits) -> Limits {
     let takes_a_skill = matches!(target, Target::Api(endpoint) if endpoint.route.takes_a_skill);
     limits.with(Limit::RequestSize, limits.get(Limit::RequestSize).max(if takes_a_skill { MAX_SKILL_BYTES } else { 0 }))
 }
 
-async fn read(mut body: Incoming, place: &mut Place, limits: Limits) -> Result<Bytes, Refusal> {
+async fn read(mut body: Incoming, place: &mut Place, limits: &Limits) -> Result<Bytes, Refusal> {
     let mut bytes = Vec::new();
     loop {
         if bytes.len() as u64 + body.size_hint().lower() > limits.get(Limit::RequestSize) {
             let error = limits.exceeded(Limit::RequestSize, "the request is larger than");
             return Err(Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, error));
         }
-        place.hold_bytes(bytes.len(), &limits)?;
+        place.hold_bytes(bytes.len(), limits)?;
         let Ok(Ok(frame)) = tokio::time::timeout(BODY_TIMEOUT, body.frame()).await.map(Option::transpose) else {
             return Err(Error::invalid_input("the request's body broke off", "Send it again.").into());
         };

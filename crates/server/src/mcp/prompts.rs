@@ -104,7 +104,7 @@ fn typed(mut arguments: JsonObject, schema: &Value) -> JsonObject {
     arguments.retain(|_, value| value != "");
     for field in fields(schema).filter(|field| field.kind.is_some_and(|kind| kind != "string")) {
         if let Some(value) = arguments.get_mut(field.name)
-            && let Some(parsed) = value.as_str().and_then(|text| serde_json::from_str(text).ok())
+            && let Some(parsed) = value.as_str().and_then(|text| skillbox_model::json::parse(text).ok())
         {
             *value = parsed;
         }

@@ -132,7 +132,7 @@ pub(super) fn take<T: serde::de::DeserializeOwned>(
     form: &str,
 ) -> Result<Option<T>> {
     let given = arguments.remove(key).unwrap_or_default();
-    let from_text = given.as_str().and_then(|text| serde_json::from_str(text).ok());
+    let from_text = given.as_str().and_then(|text| skillbox_model::json::parse(text).ok());
     let unfit = || Error::invalid_input(format!("`{key}` is not {form}"), "Correct it, or leave it out.");
     from_text.or_else(|| serde_json::from_value(given).ok()).ok_or_else(unfit)
 }

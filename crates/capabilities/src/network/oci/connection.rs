@@ -1,14 +1,14 @@
 //! Requests to one repository of an OCI registry, with the login that it asks for.
 
 use base64::Engine as _;
-use docker_credential::DockerCredential;
+use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde_json::Value;
 use skillbox_model::text::{excerpt, one_line};
 use skillbox_model::{Code, Error, HttpRequest, HttpResponse, Permission, Permissions, Result};
 use url::{Host, Url};
 
 use crate::network::download::leads_inside;
-use crate::network::{Network, intranet, parse_url};
+use crate::network::{Downloads, intranet, parse_url};
 use crate::{Fault, blocking};
 
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
@@ -16,7 +16,7 @@ const MAX_ANSWER_BYTES: u64 = 1 << 20;
 const MAX_PRIVATE_ORIGINS: usize = 3;
 
 pub(super) struct Connection<'a> {
-    network: &'a Network,
+    downloads: Downloads<'a>,
     /// What Docker stores the login under.
     server: String,
     /// Ends in `/v2/REPOSITORY/`.
@@ -25,10 +25,12 @@ pub(super) struct Connection<'a> {
     has_answered: bool,
     private_origins: Vec<Permission>,
     authorization: Option<String>,
+    /// Why Docker's stored login could not be had. A public repository needs none.
+    login_trouble: Option<String>,
 }
 
 impl<'a> Connection<'a> {
-    pub(super) fn new(network: &'a Network, registry: &str, name: &str) -> Result<Self> {
+    pub(super) fn new(downloads: Downloads<'a>, registry: &str, name: &str) -> Result<Self> {
         let (host, server, name) = match registry {
             "docker.io" | "index.docker.io" => {
                 let name = if name.contains('/') { name.to_owned() } else { format!("library/{name}") };
@@ -37,13 +39,14 @@ impl<'a> Connection<'a> {
             _ => (registry, registry, name.to_owned()),
         };
         Ok(Self {
-            network,
+            downloads,
             server: server.to_owned(),
             base: parse_url(&format!("https://{host}/v2/{name}/"))?,
             scope: format!("repository:{name}:pull"),
             has_answered: false,
             private_origins: Vec::new(),
             authorization: None,
+            login_trouble: None,
         })
     }
 
@@ -95,7 +98,10 @@ impl<'a> Connection<'a> {
     async fn exchange(&mut self, request: HttpRequest, max_bytes: u64) -> Result<HttpResponse> {
         loop {
             let held = self.private_origins.iter().cloned().chain([Permission::HttpAnywhere]).collect();
-            match self.network.request(request.clone(), Permissions { held, ..Permissions::default() }, max_bytes).await
+            match self
+                .downloads
+                .request(request.clone(), Permissions { held, ..Permissions::default() }, max_bytes)
+                .await
             {
                 Ok(response) => return Ok(response),
                 Err(Fault::Failed(error)) => return Err(error),
@@ -112,7 +118,11 @@ impl<'a> Connection<'a> {
         let (code, hint) = match response.status {
             200..300 => return Ok(response),
             401 | 403 => {
-                (Code::Denied, format!("Check the repository's name, and log in with `docker login {}`.", self.server))
+                let trouble = self.login_trouble.as_deref().unwrap_or_default();
+                (
+                    Code::Denied,
+                    format!("{trouble}Check the repository's name, and log in with `docker login {}`.", self.server),
+                )
             }
             404 => (Code::NotFound, "Check the repository and the tag.".to_owned()),
             _ => (Code::Unreachable, "Check the address, or try again later.".to_owned()),
@@ -125,7 +135,9 @@ impl<'a> Connection<'a> {
     /// The `authorization` that answers a challenge. Without a stored login, a token is asked for anonymously.
     async fn log_in(&mut self, refusal: &HttpResponse) -> Result<Option<String>> {
         let server = self.server.clone();
-        let stored = blocking(move || Ok::<_, Error>(docker_credential::get_credential(&server).ok())).await?;
+        let stored = blocking(move || Ok::<_, Error>(docker_credential::get_credential(&server))).await?;
+        self.login_trouble = stored.as_ref().err().and_then(trouble_with_login);
+        let stored = stored.ok();
         let basic = match &stored {
             Some(DockerCredential::UsernamePassword(user, password)) => Some(format!(
                 "Basic {}",
@@ -162,6 +174,20 @@ impl<'a> Connection<'a> {
         let token = answer["token"].as_str().or(answer["access_token"].as_str());
         Ok(Some(format!("Bearer {}", token.ok_or_else(|| odd("its login service gave no token"))?)))
     }
+}
+
+/// `None` if there is just no login.
+fn trouble_with_login(cause: &CredentialRetrievalError) -> Option<String> {
+    use CredentialRetrievalError::{ConfigNotFound, HelperCommunicationError, HelperFailure, NoCredentialConfigured};
+    let trouble = match cause {
+        NoCredentialConfigured | ConfigNotFound => return None,
+        HelperCommunicationError => "the credential helper that it names cannot be run".to_owned(),
+        HelperFailure { helper, stdout, stderr } => {
+            format!("`{helper}` says {}", one_line(&excerpt(&format!("{stdout} {stderr}"), 200)))
+        }
+        other => other.to_string().to_lowercase(),
+    };
+    Some(format!("Docker's config.json gave no login: {trouble}. "))
 }
 
 fn request<'a>(method: &str, headers: impl IntoIterator<Item = (&'a str, &'a str)>, body: Vec<u8>) -> HttpRequest {
