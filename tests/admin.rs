@@ -154,7 +154,7 @@ fn the_home_and_the_cache_are_their_owners_alone() {
     std::fs::create_dir(home.path("home")).unwrap();
     home.ok(&["add", &guests::path("notebook")]);
     home.invoke("notebook", &json!({"add": "a"}));
-    assert_eq!((check(&home.path("home")), check(&home.cache)), (12, 3));
+    assert_eq!((check(&home.path("home")), check(&home.cache)), (13, 3));
 }
 
 #[test]

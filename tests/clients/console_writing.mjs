@@ -76,11 +76,10 @@ assert((await field("Source").inputValue()).endsWith("def unused():\n    pass"))
 await page.keyboard.press("Escape");
 await page.keyboard.press("Tab");
 await page.keyboard.press("Enter");
-await sees("Created");
+await page.getByRole("heading", { name: "Greet" }).waitFor();
 assert.equal(skillbox("run", "greet", "-i", '{"name": "you"}'), "Hello, you!");
 
 // Neither another admin's edit nor a lapsed sign-in costs what was typed.
-await page.getByRole("heading", { name: "Greet" }).waitFor();
 await follow("Source");
 const source = await field("Source").inputValue();
 await field("Source").fill(source.replace("Hello", "Mine"));

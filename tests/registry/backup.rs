@@ -39,7 +39,9 @@ fn a_restored_home_shows_and_does_all_that_the_first_did() {
     let moved = Home::new();
     let mut already_serving = Mcp::start(&moved);
     has(&already_serving.text("invoke_skill", &json!({"name": "word_count"})), "no skill named");
-    std::fs::write(moved.path("home/audit.jsonl"), "").unwrap();
+    for record_of_that in ["home/audit.length", "home/audit.jsonl"] {
+        moved.file(record_of_that, "");
+    }
     moved.ok(&["restore", &backup]);
     for command in [
         &["list"][..],
