@@ -133,3 +133,19 @@ fn off_loopback_it_needs_tls_or_a_proxy_and_a_client_sends_no_token_in_the_clear
     assert_eq!(home.remote(&server, &token, &["list", "--json"]).succeeded(), "[]");
     home.run(&["serve", "--listen", &server.url["https://".len()..]]).failed(1, "unavailable", "cannot listen");
 }
+
+#[test]
+fn a_client_that_sends_all_before_it_reads_learns_why_it_was_refused() {
+    use std::io::{Read, Write};
+
+    let home = Home::new();
+    let (token, server) = (home.token("a", "invoke"), home.serve(&[]));
+    let (host, body) = (server.url.trim_start_matches("http://"), vec![b' '; 32 << 20]);
+    for (token, path, status) in [("wrong", "/mcp", "401"), (&token, "/mcp", "413"), (&token, "/nothing", "404")] {
+        let (mut stream, mut answer) = (std::net::TcpStream::connect(host).unwrap(), [0; 12]);
+        let headers = format!("host: {host}\r\nauthorization: Bearer {token}\r\ncontent-length: {}", body.len());
+        write!(stream, "POST {path} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
+        stream.write_all(&body).and_then(|()| stream.read_exact(&mut answer)).unwrap();
+        assert_eq!(String::from_utf8_lossy(&answer), format!("HTTP/1.1 {status}"));
+    }
+}

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::{Body, Incoming};
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, EXPECT, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
 use skillbox_model::{Code, Error, Limit, Limits, Result, json};
@@ -25,16 +25,21 @@ use crate::console;
 const MAX_SKILL_BYTES: u64 = 96 << 20;
 /// For each part of a body.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const DISCARD_TIME: Duration = Duration::from_secs(10);
 
 type Answer = Result<Response, Refusal>;
 
 impl Shared {
     pub(super) async fn handle(&self, request: Request<Incoming>) -> Response {
         let (began, method, uri, mut token) = (Instant::now(), request.method().clone(), request.uri().clone(), None);
+        let (asks_first, (head, mut body)) = (request.headers().contains_key(EXPECT), request.into_parts());
         let (pattern, answer) = match self.routes.at(uri.path()) {
-            Some((path, values)) => (path.pattern, self.answer(path, values, request, &mut token).await),
+            Some((path, values)) => (path.pattern, self.answer(path, values, head, &mut body, &mut token).await),
             None => ("(none)", Err(routes::unknown().into())),
         };
+        if answer.is_err() && !body.is_end_stream() && !asks_first {
+            tokio::spawn(self.stopping.drain.clone().run_until_cancelled_owned(discard(body)));
+        }
         let (response, error) = match answer {
             Ok(response) => (response, None),
             Err(refusal) => (refusal.response(), Some(refusal.error)),
@@ -51,15 +56,16 @@ impl Shared {
         &self,
         path: &Path,
         values: Vec<(&str, &str)>,
-        request: Request<Incoming>,
+        head: Parts,
+        body: &mut Incoming,
         sender: &mut Option<Arc<Token>>,
     ) -> Answer {
-        let target = path.target(request.method())?;
+        let target = path.target(&head.method)?;
         // A probe may use any name, and learns nothing.
         match target {
             Target::Health => return Ok(reply::of(JSON, r#"{"status":"ok"}"#)),
             Target::Readiness => return self.readiness().await,
-            _ => address::check_sender(request.headers(), &self.url)?,
+            _ => address::check_sender(&head.headers, &self.url)?,
         }
         if let Target::Console(asset) = target {
             let mut response = reply::of(asset.content_type, asset.text);
@@ -72,7 +78,6 @@ impl Shared {
         // Nothing has been done, so another server can take it.
         let access =
             self.runtime.access().await.map_err(|error| Refusal::with(StatusCode::SERVICE_UNAVAILABLE, error))?;
-        let (head, body) = request.into_parts();
         let token = sender.insert(authenticate(&access, &head, target)?);
         if let Target::Api(endpoint) = target {
             check_role(token, endpoint.route.role, "this")?;
@@ -173,7 +178,12 @@ fn limits_for(target: &Target, limits: &Limits) -> Limits {
     limits.with(Limit::RequestSize, limits.get(Limit::RequestSize).max(if takes_a_skill { MAX_SKILL_BYTES } else { 0 }))
 }
 
-async fn read(mut body: Incoming, place: &mut Place, limits: &Limits) -> Result<Bytes, Refusal> {
+/// Closing a connection on a client that is still sending resets it, and the client never learns why it was refused.
+async fn discard(mut body: Incoming) {
+    let _ = tokio::time::timeout(DISCARD_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+}
+
+async fn read(body: &mut Incoming, place: &mut Place, limits: &Limits) -> Result<Bytes, Refusal> {
     let mut bytes = Vec::new();
     loop {
         if bytes.len() as u64 + body.size_hint().lower() > limits.get(Limit::RequestSize) {
