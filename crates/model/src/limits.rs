@@ -52,7 +52,7 @@ macro_rules! limits {
 
 limits! {
     Timeout: Milliseconds, 120 * SECOND, DAY, "time for a run, host calls and sleeps included";
-    Fuel: Count, 350_000_000_000, i64::MAX as u64, "computation in a run, roughly in WebAssembly instructions";
+    Fuel: Count, 500_000_000_000, i64::MAX as u64, "computation in a run, roughly in WebAssembly instructions";
     Memory: Bytes, 256 * MIB, 4 * GIB, "all of a guest's memories and tables together";
     InputSize: Bytes, 4 * MIB, 32 * MIB, "the input, as JSON";
     OutputChars: Count, 50_000, MANY, "characters of output, after which it is cut";
