@@ -96,7 +96,9 @@ fn a_damaged_end_of_the_audit_log_costs_no_other_record_and_is_reported() {
 fn records_that_are_deleted_from_the_audit_log_are_reported_once_and_for_good() {
     let home = Home::with(&["word_count"]);
     let (log, mut mcp, input) = (home.path("home/audit.jsonl"), Mcp::start(&home), json!({"text": "a"}));
-    let gaps = || home.json(&["audit"]).as_array().unwrap().iter().filter(|record| record["event"] == "gap").count();
+    let gaps = || {
+        home.json(&["audit", "--failed"]).as_array().unwrap().iter().filter(|record| record["event"] == "gap").count()
+    };
     let before = std::fs::read(&log).unwrap();
     home.invoke("word_count", &input);
     assert_eq!(gaps(), 0);

@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use skillbox_model::{AgentName, AuditRecord, Result};
+use skillbox_model::{AgentName, AuditRecord, Event, Result};
 use skillbox_server::api::SearchAudit;
 
 use crate::api::perform;
@@ -45,11 +45,12 @@ impl Audit {
 fn row(record: AuditRecord) -> [String; 6] {
     let time = record.usage.map(|usage| format!("{:.1} ms", usage.wall_time_ms));
     let denials = record.denials.iter().map(|denial| format!("{} × {} {}", denial.count, denial.call, denial.code));
+    let no_agent = if record.event == Event::Gap { "-" } else { "(admin)" };
     [
         terminal::time(record.time),
         record.event.to_string(),
         record.skill.unwrap_or_else(|| "-".to_owned()),
-        record.agent.map_or_else(|| "(admin)".to_owned(), |agent| agent.to_string()),
+        record.agent.map_or_else(|| no_agent.to_owned(), |agent| agent.to_string()),
         record.error.map_or_else(|| "ok".to_owned(), |code| code.to_string()),
         time.into_iter().chain(denials).chain(record.detail).collect::<Vec<_>>().join(", "),
     ]

@@ -4,7 +4,7 @@
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use skillbox_model::{AuditRecord, Error, Event, Result};
+use skillbox_model::{AuditRecord, Code, Error, Event, Result};
 use skillbox_system::disk;
 use zerocopy::IntoBytes;
 
@@ -27,7 +27,7 @@ impl KnownLength {
         }
         let how = if length == 0 { "moved, deleted or emptied" } else { "cut or edited" };
         let detail = Some(format!("the log was {how}, and lost {} bytes", known - length));
-        let line = line_of(&AuditRecord { detail, ..AuditRecord::now(Event::Gap) })?;
+        let line = line_of(&AuditRecord { detail, error: Some(Code::Storage), ..AuditRecord::now(Event::Gap) })?;
         write_line(log, &line)?;
         let length = length + line.len() as u64;
         self.set(length);
