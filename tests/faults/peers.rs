@@ -94,6 +94,24 @@ fn whatever_a_server_does_each_way_out_ends_with_an_error_and_lets_go_of_it() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn git_is_stopped_at_the_deadline_and_lets_go_of_the_server() {
+    let (Some(_), Some(_)) = (program("git"), program("ssh")) else { return };
+    let check = |scheme, manner| {
+        let (home, (port, events)) = (Home::new(), misbehave(manner));
+        home.ok(&["limits", "download_timeout=3s"]);
+        let refused = home.run(&["add", &format!("{scheme}://127.0.0.1:{port}/a.git")]);
+        has(&refused.stderr, "git took longer than the `download_timeout` limit of 3s");
+        (0..2).for_each(|_| events.recv_timeout(PATIENCE).unwrap());
+    };
+    std::thread::scope(|scope| {
+        for (scheme, manner) in [("http", DripsBody), ("git", Hangs), ("ssh", Hangs)] {
+            scope.spawn(move || check(scheme, manner));
+        }
+    });
+}
+
 #[test]
 fn a_line_without_end_is_refused_and_is_not_kept() {
     let home = Home::with(&["word_count"]);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use skillbox_model::text::{excerpt, one_line};
-use skillbox_model::{Code, Error, Result};
+use skillbox_model::{Code, Error, Limit, Limits, Result};
 
 use crate::archive::{MAX_BYTES, MAX_ENTRIES};
 use crate::location::Repository;
@@ -34,13 +34,14 @@ fn git(arguments: &[&str]) -> Command {
     command
 }
 
-pub fn tags_of(repository: &Repository) -> Result<Vec<String>> {
-    let listed = run(git(&["ls-remote", "--tags", "--refs", "--", &repository.url]))?;
+pub fn tags_of(repository: &Repository, limits: &Limits) -> Result<Vec<String>> {
+    let listed = run(git(&["ls-remote", "--tags", "--refs", "--", &repository.url]), limits)?;
     Ok(listed.lines().filter_map(|line| Some(line.split_once("refs/tags/")?.1.to_owned())).collect())
 }
 
 /// Writes the files to the empty folder `files`, and git's own to `database`. Returns the commit.
-pub(crate) fn check_out(repository: &Repository, database: &Path, files: &Path) -> Result<String> {
+pub(crate) fn check_out(repository: &Repository, database: &Path, files: &Path, limits: &Limits) -> Result<String> {
+    let run = |command| run(command, limits);
     let git = |arguments: &[&str]| {
         let mut command = git(arguments);
         command
@@ -69,8 +70,10 @@ pub(crate) fn check_out(repository: &Repository, database: &Path, files: &Path) 
     Ok(run(git(&["rev-parse", "FETCH_HEAD^{commit}"]))?.trim().to_owned())
 }
 
-fn run(mut command: Command) -> Result<String> {
-    let output = command.output().map_err(|cause| missing(&cause))?;
+fn run(mut command: Command, limits: &Limits) -> Result<String> {
+    let output = skillbox_system::child::output_within(&mut command, limits.time(Limit::DownloadTimeout))
+        .map_err(|cause| missing(&cause))?
+        .ok_or_else(|| limits.exceeded(Limit::DownloadTimeout, "git took longer than"))?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

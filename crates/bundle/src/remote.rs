@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillbox_model::{Error, Result};
+use skillbox_model::{Error, Limits, Result};
 use skillbox_system::WorkDir;
 
 use crate::location::{Location, Repository};
@@ -65,12 +65,12 @@ pub fn find_in_download(download: Download) -> Result<Vec<Source>> {
 /// Endings that say what a file is meant to be, so that a damaged one is reported as that.
 const KNOWN: [&str; 6] = ["wasm", "zip", "skill", "md", "gz", "tgz"];
 
-pub fn find_in_repository(repository: &Repository) -> Result<Vec<Source>> {
+pub fn find_in_repository(repository: &Repository, limits: &Limits) -> Result<Vec<Source>> {
     let (dir, root) = private_folder()?;
     // It names a skill that has no other name.
     let files = root.join("files").join(stem_of(repository.url.rsplit(['/', ':']).next().unwrap_or_default()));
     std::fs::create_dir_all(&files).map_err(Error::storage)?;
-    let commit = git::check_out(repository, &root.join("git"), &files)?;
+    let commit = git::check_out(repository, &root.join("git"), &files, limits)?;
     let path = files.iter().chain(Path::new(&repository.inside)).collect();
     let location = Location::Git(repository.clone());
     sources_of(Fetched { _dir: dir, path, pinned: location.at(&commit), location })

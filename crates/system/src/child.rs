@@ -1,9 +1,10 @@
 //! Bounds on the programs that skillbox starts.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 
 /// A build script or a plug-in of that program could otherwise act as an admin.
 pub fn withhold_credentials(command: &mut Command) -> &mut Command {
@@ -17,11 +18,28 @@ pub fn confine(command: &mut Command, file_bytes: u64) {
     let cap = Some(getrlimit(Resource::Fsize).current.map_or(file_bytes, |current| current.min(file_bytes)));
     let prepare = move || {
         #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
         Ok(setrlimit(Resource::Fsize, Rlimit { current: cap, maximum: cap })?)
     };
     withhold_credentials(command);
     unsafe { command.pre_exec(prepare) };
+}
+
+/// As [`Command::output`], or `None` if it took longer than that and was killed.
+pub fn output_within(command: &mut Command, longest: Duration) -> std::io::Result<Option<Output>> {
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (pid, (sender, ended)) = (Pid::from_child(&child), std::sync::mpsc::channel());
+    std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
+    ended.recv_timeout(longest).inspect_err(|_| kill_family(pid)).ok().transpose()
+}
+
+/// A process group would be simpler, but from one of its own a child cannot ask at the terminal for a password.
+/// Only Linux lists a process's children. Elsewhere they are left to notice that their parent has gone.
+fn kill_family(pid: Pid) {
+    let number = pid.as_raw_nonzero();
+    let children = std::fs::read_to_string(format!("/proc/{number}/task/{number}/children")).unwrap_or_default();
+    children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)).for_each(kill_family);
+    let _ = kill_process(pid, Signal::KILL);
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use skillbox_bundle::{
 };
 use skillbox_capabilities::blocking;
 use skillbox_capabilities::network::oci::Repository;
-use skillbox_model::{Code, Digest, Error, Result};
+use skillbox_model::{Code, Digest, Error, Limits, Result};
 use skillbox_registry::Entry;
 use url::Url;
 
@@ -81,7 +81,10 @@ impl Admin {
                 let digest_of = |path| fs_err::read(path).map(|bytes| Digest::of(&bytes)).map_err(Error::storage);
                 blocking(move || find(&path).and_then(|found| check_pin(pin, || digest_of(path)).map(|()| found))).await
             }
-            Location::Git(repository) if pin.is_none() => blocking(move || find_in_repository(&repository)).await,
+            Location::Git(repository) if pin.is_none() => {
+                let limits = Limits::shared(&self.core.shared_limits().await?);
+                blocking(move || find_in_repository(&repository, &limits)).await
+            }
             _ => Err(Error::invalid_input("`--sha256` pins one file", "Pin a repository by its commit: URL#COMMIT.")),
         }
     }
@@ -131,7 +134,10 @@ impl Admin {
     async fn later_release(&self, location: &Location) -> Option<Location> {
         location.release()?;
         let tags = match location.clone() {
-            Location::Git(repository) => blocking(move || tags_of(&repository)).await,
+            Location::Git(repository) => {
+                let limits = Limits::shared(&self.core.shared_limits().await.ok()?);
+                blocking(move || tags_of(&repository, &limits)).await
+            }
             Location::Oci(Artifact { registry, repository, .. }) => {
                 Repository::new(self.core.downloads().await.ok()?, &registry, &repository).ok()?.tags().await
             }
