@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use skillbox_capabilities::blocking;
@@ -17,9 +17,12 @@ use skillbox_sandbox::Program;
 use tokio::sync::OnceCell;
 
 use crate::Core;
+use crate::queues::Queues;
 
 /// A loaded program holds memory and a file descriptor, so only the latest used are kept.
 const CAPACITY: usize = 128;
+/// For another call's read. Behind reads that are stuck, each call would otherwise wait for all those before it to fail.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// All that a run needs to know about its skill. A run keeps the one that it began with.
 pub(crate) struct ReadySkill {
@@ -113,9 +116,14 @@ struct Slot {
     skill: Arc<ReadySkill>,
 }
 
-/// By agent, since one name may stand for a different skill to each.
 #[derive(Default)]
-pub(crate) struct Catalogue(Mutex<HashMap<Key, Slot>>);
+pub(crate) struct Catalogue {
+    /// By agent, since one name may stand for a different skill to each.
+    slots: Mutex<HashMap<Key, Slot>>,
+    /// After a change, every call under way finds its skill out of date. One reads it for all, since each read takes a
+    /// thread, and memory for the skill's whole history.
+    reading: Queues<Key>,
+}
 
 type Key = (AgentName, Discriminant<Lookup>, String);
 
@@ -137,15 +145,26 @@ impl Catalogue {
         lookup: &Lookup,
         now: Instant,
     ) -> Result<Arc<ReadySkill>> {
-        let (key, generation) = (key_of(agent, lookup), core.store.generation_hint());
-        if let Some(slot) = core.catalogue.0.lock().get_mut(&key)
-            && slot.skill.generation == generation
-        {
-            slot.last_used = now;
-            return Ok(slot.skill.clone());
+        let key = key_of(agent, lookup);
+        match Self::current(core, &key, now) {
+            Some(skill) => Ok(skill),
+            None => Box::pin(Self::read_in_turn(core.clone(), key, lookup.clone(), now)).await,
         }
-        let (core, lookup) = (core.clone(), lookup.clone());
-        blocking(move || Self::refresh(&core, &key.0, &lookup, None)).await
+    }
+
+    fn current(core: &Core, key: &Key, now: Instant) -> Option<Arc<ReadySkill>> {
+        let (generation, mut slots) = (core.store.generation_hint(), core.catalogue.slots.lock());
+        let slot = slots.get_mut(key).filter(|slot| slot.skill.generation == generation)?;
+        slot.last_used = now;
+        Some(slot.skill.clone())
+    }
+
+    async fn read_in_turn(core: Arc<Core>, key: Key, lookup: Lookup, now: Instant) -> Result<Arc<ReadySkill>> {
+        let _first = tokio::time::timeout(PATIENCE, core.catalogue.reading.join(&key)).await;
+        match Self::current(&core, &key, now) {
+            Some(skill) => Ok(skill),
+            None => blocking(move || Self::refresh(&core, &key.0, &lookup, None)).await,
+        }
     }
 
     /// Reads a skill again. `fresh` is code that has just been made ready, and may be its active version's.
@@ -160,12 +179,12 @@ impl Catalogue {
         let known_code = |slots: &HashMap<Key, Slot>| {
             slots.values().map(|slot| &slot.skill.code).chain(fresh).find(|code| code.version == active).cloned()
         };
-        let known = known_code(&core.catalogue.0.lock());
+        let known = known_code(&core.catalogue.slots.lock());
         let ready = known.map_or_else(|| ReadyCode::new(&entry, None), Ok)?;
         let admitted = core.admit(&entry);
         let mut skill = ReadySkill { admitted, ..ReadySkill::new(entry, Some(generation), ready) };
 
-        let mut slots = core.catalogue.0.lock();
+        let mut slots = core.catalogue.slots.lock();
         // Calls that arrive together must share one program, or each would compile it.
         skill.code = known_code(&slots).unwrap_or(skill.code);
         let skill = Arc::new(skill);

@@ -26,6 +26,7 @@ mod loading;
 mod options;
 mod pipeline;
 mod python;
+mod queues;
 mod recording;
 mod replay;
 mod report;
