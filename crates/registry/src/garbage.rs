@@ -12,6 +12,10 @@ use crate::{LAST_ID, Registry, Skill, version};
 const BY_SKILL: [Table; 6] =
     [Table::Recordings, Table::Memory, Table::MemorySizes, Table::Statistics, Table::Requests, Table::Consents];
 
+fn id_in(key: &str) -> Option<u64> {
+    key.split('/').next()?.parse().ok()
+}
+
 /// What is purged, or would be.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Garbage {
@@ -79,6 +83,8 @@ impl Registry {
             if !is_dry_run {
                 removed.iter().try_for_each(|(key, _)| transaction.delete(Table::RemovedSkills, key))?;
                 transaction.delete_where(Table::Versions, |digest| !needed.versions.contains(digest))?;
+                transaction
+                    .delete_where(Table::Activations, |key| id_in(key).is_some_and(|id| !needed.ids.contains(&id)))?;
             }
             Ok((needed, removed, transaction.get::<u64>(Table::Meta, LAST_ID)?))
         })?;
@@ -87,7 +93,6 @@ impl Registry {
 
         let locked: Vec<Digest> = self.store.state.write(|state| {
             if !is_dry_run {
-                let id_in = |key: &str| key.split('/').next()?.parse::<u64>().ok();
                 let is_gone = |key: &str| id_in(key).is_some_and(|id| id <= last_id && !needed.ids.contains(&id));
                 BY_SKILL.into_iter().try_for_each(|table| state.delete_where(table, is_gone))?;
                 state.delete_where(Table::ScriptLocks, |key| !needed.has_lock(key))?;

@@ -36,8 +36,9 @@ pub use dependencies::{Dependent, Link};
 pub use fields::FieldChange;
 pub use finding::{Lookup, Selection};
 pub use garbage::Garbage;
+pub use history::Activation;
 pub use requests::{Asked, Request};
-pub use skill::{Activation, Entry, Revision, Skill};
+pub use skill::{Entry, Revision, Skill};
 pub use sync::{Listed, SyncOptions, Synced};
 pub use tokens::{Role, Token};
 
@@ -306,7 +307,8 @@ fn entry_at(snapshot: &Snapshot, mut skill: Skill, digest: Digest) -> Result<Ent
     Ok(Entry { skill, in_service, version, shared_limits, allowance, beyond })
 }
 
-fn save(transaction: &mut Transaction, skill: Skill) -> Result<(Entry, Effect)> {
+fn save(transaction: &mut Transaction, mut skill: Skill) -> Result<(Entry, Effect)> {
+    skill.history.save(transaction, skill.id)?;
     let (key, json) = (skill.key(), serde_json::to_string(&skill).map_err(Error::internal)?);
     let is_same = transaction.get_text(Table::Skills, &key)?.is_some_and(|stored| stored == json);
     transaction.set_text(Table::Skills, &key, Some(&json))?;

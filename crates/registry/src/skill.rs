@@ -13,6 +13,7 @@ use skillbox_model::{
 use crate::config::Setting;
 use crate::fields::Fields;
 use crate::finding::address_key;
+use crate::history::History;
 
 /// What stays with a skill from version to version.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,8 +32,7 @@ pub struct Skill {
     pub active: Digest,
     /// Oldest first.
     pub revisions: Vec<Revision>,
-    /// Each time that a version became the active one, oldest first.
-    pub history: Vec<Activation>,
+    pub(crate) history: History,
     /// A newer version that waits for an admin.
     pub candidate: Option<Digest>,
     /// Its owner has asked for it to be published.
@@ -80,24 +80,12 @@ pub struct Revision {
     pub signature: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Activation {
-    pub digest: Digest,
-    #[schemars(with = "String")]
-    pub time: Timestamp,
-    /// Such as "agent helper" or "admin root".
-    pub author: String,
-    /// Whether that version had been active before.
-    pub is_restore: bool,
-    pub is_rollback: bool,
-}
-
 impl Skill {
     pub(crate) fn new(id: u64, name: SkillName, origin: String, first: &Version) -> Self {
         let (active, enabled) = (first.digest(), !first.definition.starts_disabled);
         Self {
             collection: origin.clone(),
-            history: Vec::new(),
+            history: History::default(),
             scope: BTreeSet::new(),
             scope_is_set: false,
             collection_scope: BTreeSet::new(),
@@ -169,10 +157,7 @@ impl Skill {
     pub(crate) fn activate(&mut self, digest: Digest, definition: &Definition, author: String) {
         (self.active, self.candidate) = (digest, None);
         self.scope = self.scope_under(definition).clone();
-        if self.history.last().is_none_or(|last| last.digest != digest) {
-            let is_restore = self.history.iter().any(|earlier| earlier.digest == digest);
-            self.history.push(Activation { digest, time: Timestamp::now(), author, is_restore, is_rollback: false });
-        }
+        self.history.note(digest, author);
     }
 
     /// What its scope is while a version with that definition is active.
@@ -194,15 +179,13 @@ impl Skill {
 
     /// Only such a version may run: any other is a candidate, or was one.
     pub fn has_been_at(&self, digest: Digest) -> bool {
-        self.history.iter().any(|activation| activation.digest == digest)
+        self.history.place_of(digest).is_some()
     }
 
     /// Whether something that was asked for this version at that time still matters. An earlier version can be
     /// in use too, as a dependency, but what it asked before it was replaced has lapsed.
     pub(crate) fn is_current(&self, digest: Digest, asked_at: Timestamp) -> bool {
-        self.history
-            .last()
-            .is_some_and(|last| last.digest == digest || (last.time < asked_at && self.has_been_at(digest)))
+        self.history.latest() == Some(digest) || (self.history.changed_at < asked_at && self.has_been_at(digest))
     }
 
     pub(crate) fn locks(&self, digest: Digest) -> &[Locked] {

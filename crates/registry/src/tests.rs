@@ -69,6 +69,25 @@ fn a_new_version_keeps_the_skills_state_and_history() {
 }
 
 #[test]
+fn activations_do_not_enlarge_a_skills_record_and_are_purged_only_with_it() {
+    let (registry, _home) = registry();
+    let switch = |name, times: usize| {
+        let added = (0..times).map(|time| registry.add(plain(name, ["one", "two"][time % 2])).unwrap().0);
+        serde_json::to_string(&added.last().unwrap().skill).unwrap().len()
+    };
+    let (early, late) = (switch("a", 2), switch("a", 20));
+    assert!(late < early + 20, "{early} bytes, then {late}");
+
+    switch("b", 3);
+    registry.remove(Selection::Named("b")).unwrap();
+    let stored = || registry.store.read_registry(|snapshot, _| snapshot.keys(Table::Activations, "")).unwrap().len();
+    registry.collect_garbage(true).unwrap();
+    assert_eq!(stored(), 25);
+    registry.collect_garbage(false).unwrap();
+    assert_eq!((stored(), registry.activations("a").unwrap().1.len()), (22, 22));
+}
+
+#[test]
 fn a_name_from_another_origin_needs_an_explicit_update() {
     let (registry, _home) = registry();
     registry.add(plain("a_b", "one")).unwrap();

@@ -17,6 +17,8 @@ pub enum Table {
     /// A few fields of each skill, under the same key.
     Cards,
     RemovedSkills,
+    /// Each time that a version became the active one, by its skill's id and then in order.
+    Activations,
     Versions,
     /// The keys of the skills whose active version requires others.
     Dependents,
@@ -46,6 +48,7 @@ impl Table {
             Self::Skills => "skills",
             Self::Cards => "cards",
             Self::RemovedSkills => "removed_skills",
+            Self::Activations => "activations",
             Self::Versions => "versions",
             Self::Dependents => "dependents",
             Self::Recordings => "recordings",

@@ -219,13 +219,14 @@ fn observe(registry: &Registry, skill: &Skill, known: &mut BTreeMap<String, Rele
         let (name, major) = (definition.name.to_string(), revision.version[..1].parse().unwrap());
         known.insert(revision.digest.hex(), Release { name, major, locks: locks.iter().map(lock).collect() });
     }
-    assert_eq!(skill.history.last().map(|last| last.digest), Some(skill.active));
+    let activations = registry.store.read_registry(|snapshot, _| history::activations(snapshot, skill)).unwrap();
+    assert_eq!([skill.history.latest(), activations.last().map(|last| last.digest)], [Some(skill.active); 2]);
     let sees = |agent: &&str| registry.for_agent(&agent.parse().unwrap()).get(skill.name.as_str()).is_ok();
     let (agents, release) =
         (AGENTS.into_iter().filter(sees).collect::<Vec<_>>(), |digest: Digest| known[&digest.hex()].clone());
     Modelled {
-        way: skill.way_back().into_iter().map(release).collect(),
-        history: skill.history.iter().map(|activation| release(activation.digest)).collect(),
+        way: history::way_back(&activations).into_iter().map(release).collect(),
+        history: activations.iter().map(|activation| release(activation.digest)).collect(),
         candidate: skill.candidate.map(release),
         granted: skill
             .revisions

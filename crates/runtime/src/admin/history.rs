@@ -24,14 +24,11 @@ pub struct HistoryEntry {
 impl Admin {
     /// Newest first, so the first is the active version's.
     pub fn versions(&self, name: &str) -> Result<Vec<HistoryEntry>> {
-        let skill = self.registry.get(name)?.0.skill;
-        let entry = |activation: &Activation| {
-            Some(HistoryEntry {
-                version: skill.revision(activation.digest)?.version.clone(),
-                activation: activation.clone(),
-            })
+        let (skill, activations) = self.registry.activations(name)?;
+        let entry = |activation: Activation| {
+            Some(HistoryEntry { version: skill.revision(activation.digest)?.version.clone(), activation })
         };
-        Ok(skill.history.iter().rev().filter_map(entry).collect())
+        Ok(activations.into_iter().rev().filter_map(entry).collect())
     }
 
     /// A unified diff from one version to another, or to the active one. The first may be in `name`, as `NAME@VERSION`.
