@@ -72,8 +72,10 @@ fn a_new_version_keeps_the_skills_state_and_history() {
 fn activations_do_not_enlarge_a_skills_record_and_are_purged_only_with_it() {
     let (registry, _home) = registry();
     let switch = |name, times: usize| {
-        let added = (0..times).map(|time| registry.add(plain(name, ["one", "two"][time % 2])).unwrap().0);
-        serde_json::to_string(&added.last().unwrap().skill).unwrap().len()
+        for time in 0..times {
+            registry.add(plain(name, ["one", "two"][time % 2])).unwrap();
+        }
+        serde_json::to_string(&registry.get(name).unwrap().0.skill).unwrap().len()
     };
     let (early, late) = (switch("a", 2), switch("a", 20));
     assert!(late < early + 20, "{early} bytes, then {late}");
