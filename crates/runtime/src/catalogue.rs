@@ -121,7 +121,7 @@ pub(crate) struct Catalogue {
     /// By agent, since one name may stand for a different skill to each.
     slots: Mutex<HashMap<Key, Slot>>,
     /// After a change, every call under way finds its skill out of date. One reads it for all, since each read takes a
-    /// thread, and memory for the skill's whole history.
+    /// thread and a transaction.
     reading: Queues<Key>,
 }
 

@@ -151,6 +151,11 @@ impl Core {
         let registry = self.registry.clone();
         blocking(move || registry.shared_limits()).await
     }
+
+    /// Those for all skills, over the defaults.
+    pub(crate) async fn limits(&self) -> Result<Limits> {
+        Ok(Limits::shared(&self.shared_limits().await?))
+    }
 }
 
 fn unregistered(version: Version, origin: String, shared_limits: LimitOverrides) -> Result<Entry> {

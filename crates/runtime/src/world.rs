@@ -8,7 +8,7 @@ use skillbox_capabilities::files::Files;
 use skillbox_capabilities::network::{Downloads, Network};
 use skillbox_capabilities::shell::Shells;
 use skillbox_capabilities::{Vault, blocking};
-use skillbox_model::{Error, Limits, Result, Services};
+use skillbox_model::{Error, Result, Services};
 use skillbox_store::Store;
 
 use crate::Core;
@@ -53,7 +53,7 @@ impl Core {
     }
 
     pub(crate) async fn downloads(&self) -> Result<Downloads<'_>> {
-        Ok(Downloads::new(self.network()?, &Limits::shared(&self.shared_limits().await?)))
+        Ok(Downloads::new(self.network()?, &self.limits().await?))
     }
 
     pub(crate) fn files(&self) -> Result<&Arc<Files>> {

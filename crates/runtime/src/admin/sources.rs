@@ -10,7 +10,7 @@ use skillbox_bundle::{
 };
 use skillbox_capabilities::blocking;
 use skillbox_capabilities::network::oci::Repository;
-use skillbox_model::{Code, Digest, Error, Limits, Result};
+use skillbox_model::{Code, Digest, Error, Result};
 use skillbox_registry::Entry;
 use url::Url;
 
@@ -82,7 +82,7 @@ impl Admin {
                 blocking(move || find(&path).and_then(|found| check_pin(pin, || digest_of(path)).map(|()| found))).await
             }
             Location::Git(repository) if pin.is_none() => {
-                let limits = Limits::shared(&self.core.shared_limits().await?);
+                let limits = self.core.limits().await?;
                 blocking(move || find_in_repository(&repository, &limits)).await
             }
             _ => Err(Error::invalid_input("`--sha256` pins one file", "Pin a repository by its commit: URL#COMMIT.")),
@@ -135,7 +135,7 @@ impl Admin {
         location.release()?;
         let tags = match location.clone() {
             Location::Git(repository) => {
-                let limits = Limits::shared(&self.core.shared_limits().await.ok()?);
+                let limits = self.core.limits().await.ok()?;
                 blocking(move || tags_of(&repository, &limits)).await
             }
             Location::Oci(Artifact { registry, repository, .. }) => {

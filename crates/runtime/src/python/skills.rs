@@ -123,7 +123,7 @@ impl Core {
 
     /// The checks for a stranger's code. They are a courtesy to whoever reviews it: the sandbox does not rely on them.
     pub(crate) async fn vet_python(self: &Arc<Self>, source: &[u8]) -> Result<()> {
-        let inspection = self.inspect_new(source, &Limits::shared(&self.shared_limits().await?)).await?;
+        let inspection = self.inspect_new(source, &self.limits().await?).await?;
         let computed = inspection.definition.is_none().then(|| "its `SKILL_DEFINITION` is not a literal".to_owned());
         let found: Vec<_> = inspection.prohibited.into_iter().chain(inspection.obstacles).chain(computed).collect();
         if found.is_empty() {
